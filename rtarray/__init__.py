@@ -1,0 +1,1 @@
+"""Spoken digits from a microphone array, live, among other talkers."""

@@ -1,0 +1,15 @@
+"""The entry point of the `rtarray` command."""
+
+import os
+
+
+def main() -> None:
+    # Before NumPy loads. No work here is large enough for BLAS threads, and idle ones spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from rtarray.cli.app import run
+
+    run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Where samples come from: sound cards, files, and the ring between threads."""

@@ -1,0 +1,49 @@
+"""Events, for a person or for a program."""
+
+import sys
+
+from rtarray import events
+from rtarray.errors import printable
+
+CLEAR_LINE = "\r\x1b[K"
+
+
+def print_json(event: events.Event) -> None:
+    print(events.encode(event).decode(), flush=True)
+
+
+class Display:
+    """A line for each final and gap. On a terminal, partials come and go on the line below."""
+
+    def __init__(self, shows_status: bool = False, names_array: bool = False) -> None:
+        self._shows_status, self._names_array = shows_status, names_array
+        self._partials: dict[tuple[str, int], str] = {}
+        self._is_terminal = sys.stdout.isatty()
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.Talkers):
+            return
+        if isinstance(event, events.Result):
+            self._partials.pop((event.stream, event.talker), None)
+            if isinstance(event, events.Partial) and event.digits:
+                self._partials[event.stream, event.talker] = event.digits
+        line = self._line(event)
+        if line and self._names_array and event.array:
+            line = f"{event.array}: {line}"
+        text = printable(line) + "\n" if line else ""
+        if self._is_terminal:
+            pending = "  ".join(f"{digits}..." for digits in self._partials.values())
+            text = CLEAR_LINE + text + printable(pending)[-60:]
+        print(text, end="", flush=True)
+
+    def _line(self, event: events.Event) -> str:
+        if isinstance(event, events.Final):
+            return (
+                f"{event.start_s:7.2f} s  talker {event.talker} at {event.azimuth_deg:3.0f} deg  "
+                f"{event.digits}  (confidence {event.confidence:.2f})"
+            )
+        if isinstance(event, events.Gap):
+            return f"{event.start_s:7.2f} s  audio lost until {event.end_s:.2f} s"
+        if isinstance(event, events.Status) and self._shows_status:
+            return f"{event.state}: {event.detail}" if event.detail else event.state
+        return ""

@@ -1,0 +1,107 @@
+"""ZeroMQ endpoints: the defaults, what is allowed, and binding without taking over another's."""
+
+import fcntl
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import zmq
+
+from rtarray.errors import InputError
+from rtarray.frames import MAX_MESSAGE_BYTES
+
+SERVICE_EVENTS = "ipc:///run/rtarray/events"  # where the systemd units publish
+LINGER_MS = 500
+_LOOPBACK = re.compile(r"tcp://(127(\.\d{1,3}){3}|localhost|\[::1\]):\d{1,5}")
+
+Socket = zmq.Socket[bytes]
+
+
+def default_endpoint(name: str) -> str:
+    """A socket in a folder that only this user can enter."""
+    runtime = os.environ.get("XDG_RUNTIME_DIR")
+    folder = (
+        Path(runtime, "rtarray")
+        if runtime
+        else Path(tempfile.gettempdir(), f"rtarray-{os.getuid()}")
+    )
+    try:
+        folder.mkdir(0o700, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot make {folder}: {error.strerror}; correct XDG_RUNTIME_DIR"
+        ) from None
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise InputError(f"{folder} is not a folder private to you; remove it, or name an endpoint")
+    return f"ipc://{folder / name}"
+
+
+def check_endpoint(endpoint: str) -> str:
+    if re.fullmatch(r"ipc://[^@*].*", endpoint) or _LOOPBACK.fullmatch(endpoint):
+        return endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:")
+    if re.fullmatch(r"tcp://.+:\d+", endpoint):
+        raise InputError(
+            f"{endpoint} would put digits on the network unencrypted; "
+            "use tcp://127.0.0.1:PORT, and an SSH tunnel to reach another host"
+        )
+    raise InputError(f"{endpoint!r} is not an endpoint; give ipc://PATH or tcp://127.0.0.1:PORT")
+
+
+@contextmanager
+def _socket(kind: int, options: Mapping[zmq.SocketOption, int]) -> Iterator[Socket]:
+    with zmq.Context() as context, context.socket(kind) as socket:
+        for option, value in (
+            {zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES, **options}
+        ).items():
+            socket.setsockopt(option, value)
+        yield socket
+
+
+@contextmanager
+def connected(
+    kind: int, endpoints: list[str], options: Mapping[zmq.SocketOption, int]
+) -> Iterator[Socket]:
+    with _socket(kind, options) as socket:
+        for endpoint in map(check_endpoint, endpoints):
+            try:
+                socket.ipv6 = "[" in endpoint
+                socket.connect(endpoint)
+            except zmq.ZMQError as error:
+                raise InputError(
+                    f"cannot connect to {endpoint}: {error.strerror}; name another"
+                ) from None
+        yield socket
+
+
+@contextmanager
+def bound(kind: int, endpoint: str, options: Mapping[zmq.SocketOption, int]) -> Iterator[Socket]:
+    """An ipc socket is open to its owner and group only."""
+    endpoint = check_endpoint(endpoint)
+    with ExitStack() as stack:
+        mask = os.umask(0o007)
+        try:
+            if endpoint.startswith("ipc://"):
+                # libzmq deletes whatever is at the path, be it a file or another daemon's socket.
+                path = Path(endpoint.removeprefix("ipc://"))
+                if path.exists() and not path.is_socket():
+                    raise InputError(f"{path} exists and is not a socket; name another endpoint")
+                lock = stack.enter_context(open(f"{path}.lock", "a"))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            socket = stack.enter_context(_socket(kind, {**options, zmq.IPV6: "[" in endpoint}))
+            socket.bind(endpoint)
+        except BlockingIOError:
+            raise InputError(
+                f"another rtarray has {endpoint}; stop it, or name another endpoint"
+            ) from None
+        except (OSError, zmq.ZMQError) as error:
+            raise InputError(
+                f"cannot bind {endpoint}: {error.strerror}; name another endpoint"
+            ) from None
+        finally:
+            os.umask(mask)
+        yield socket

@@ -1,0 +1,46 @@
+"""Running every kernel once before real audio comes, since loading or compiling one takes long."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from rtarray.decoder import Decoder
+from rtarray.frames import Block, Track
+from rtarray.frontend import Frontend
+from rtarray.methods import Recogniser
+from rtarray.profile import load_profile
+from rtarray.spatial.stft import BLOCK, BLOCK_FRAMES, RATE_HZ
+
+PATIENCE_S = 3.0
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    message = f"Compiling {what} for this machine. That happens once, and can take a minute."
+    timer = threading.Timer(PATIENCE_S, lambda: print(message, file=sys.stderr, flush=True))
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def warm_frontend(method: str) -> None:
+    """Kernels do not depend on the geometry. On a line, a burst on every channel is a talker."""
+    profile = load_profile("linear6")
+    burst = np.random.default_rng(0).normal(0, 0.1, (8 * BLOCK, 1)).astype(np.float32)
+    burst[: 4 * BLOCK] = 0
+    with _explained("the front end"):
+        Frontend(profile, RATE_HZ, method).push(np.tile(burst, profile.channels))
+
+
+def warm_decoder(recogniser: Recogniser) -> None:
+    track = Track(1, 0.0, 0.0, 0, bytes(4 * 8 * BLOCK_FRAMES * recogniser.width))
+    with _explained("the decoder"):
+        Decoder(lambda _: recogniser).push(
+            Block("", "", None, 1.0, recogniser.method, 0.0, 0, [track], None)
+        )

@@ -1,0 +1,1 @@
+"""From each talker's beam to what an acoustic model scores."""

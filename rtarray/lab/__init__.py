@@ -1,0 +1,1 @@
+"""Training, simulation and scoring. The daemon never imports this."""

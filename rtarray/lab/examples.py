@@ -1,0 +1,58 @@
+"""Training examples for the network: the front end's own output in random scenes, labelled."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rtarray.features.enhanced import EnhancedFeatures
+from rtarray.lab.scenes import Scene, Stage
+from rtarray.lab.targets import IGNORED, SILENCE, frame_classes
+from rtarray.spatial.geometry import degrees_apart
+from rtarray.spatial.stft import BLOCK, BLOCK_FRAMES, Stft
+
+NEAR_DEG = 16  # a track this close to a talker, and the closest, is theirs
+FAR_DEG = 35  # a talker with no track of their own may be heard on one this close
+PHANTOM_SHARE = 0.4  # of the tracks that are nobody's, how many are kept
+
+
+def labelled_tracks(scene: Scene) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each track's features (frames, width) and classes (frames,)."""
+    stft, front = Stft(scene.geometry.mics), EnhancedFeatures(scene.geometry)
+    blocks = len(scene.samples) // BLOCK
+    truth = [frame_classes(words, blocks * BLOCK_FRAMES) for _, words in scene.said]
+    truth_deg = np.array([place.azimuth_deg for place, _ in scene.said])
+    tracks: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {}
+    for block in range(blocks):
+        heard = front.push(stft.push(scene.samples[block * BLOCK : (block + 1) * BLOCK]))
+        apart = degrees_apart(np.array([t.place.azimuth_deg for t in heard])[:, None], truth_deg)
+        end = (block + 1) * BLOCK_FRAMES
+        for index, (talker, features) in enumerate(heard.items()):
+            who = apart[index].argmin()
+            if apart[:, who].argmin() == index and apart[index, who] < NEAR_DEG:
+                classes = truth[who][end - len(features) : end]
+            else:
+                unclaimed = apart[:, who].min() >= NEAR_DEG and apart[index, who] < FAR_DEG
+                unsure = unclaimed or apart[index, who] < NEAR_DEG
+                classes = np.full(len(features), IGNORED if unsure else SILENCE, np.int8)
+            tracks.setdefault(talker.id, []).append((features, classes))
+    return [
+        (np.concatenate([f for f, _ in track]), np.concatenate([c for _, c in track]))
+        for track in tracks.values()
+    ]
+
+
+def write_examples(stage: Stage, path: Path, rng: np.random.Generator) -> None:
+    """One room's tracks, end to end."""
+    features: list[np.ndarray] = []
+    classes = []
+    for scene in stage.scenes(rng):
+        for track, labels in labelled_tracks(scene):
+            speaks = ((labels != SILENCE) & (labels != IGNORED)).any()
+            if speaks or not features or rng.random() < PHANTOM_SHARE:
+                features.append(track.astype(np.float16))
+                classes.append(labels)
+    if features:
+        unfinished = path.with_suffix(".part")
+        with open(unfinished, "wb") as file:
+            np.savez(file, features=np.concatenate(features), classes=np.concatenate(classes))
+        unfinished.rename(path)

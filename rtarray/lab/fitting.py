@@ -1,0 +1,127 @@
+"""Gradient descent for the network, resumable from its checkpoint."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from rtarray.features.enhanced import BANDS, FLOOR
+from rtarray.lab.network import LOOK_AHEAD, Network
+from rtarray.lab.progress import console
+from rtarray.lab.sequence_loss import sequence_loss
+from rtarray.lab.targets import IGNORED, SILENCE
+from rtarray.speech.network import STRIDE
+from rtarray.speech.viterbi import Graph
+
+BATCH, FRAMES = 32, 320
+PEAK_RATE, WEIGHT_DECAY = 2e-3, 0.1
+WARM_STEPS, DECAY_SHARE = 200, 0.5
+SAVE_STEPS = 250
+TARGET_SMOOTHING = 0.02
+SEQUENCE_WEIGHT = 2.0
+DIGIT_SHARE = 0.3  # of the excerpts, which are made to hold a digit
+
+
+def _batch(
+    shards: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Random excerpts, each at a wavering tempo: features and the classes of their frames."""
+    features, classes = [], []
+    for shard in rng.integers(len(shards), size=BATCH):
+        values, labels = shards[shard]
+        tempo = np.exp(rng.uniform(-0.15, 0.25)) if rng.random() < 0.7 else 1
+        centres = rng.integers(len(labels), size=50 if rng.random() < DIGIT_SHARE else 1)
+        centre = centres[np.argmax((labels[centres] >= 0) & (labels[centres] < SILENCE))]
+        wobble = np.interp(np.arange(FRAMES), np.linspace(0, FRAMES, 40), rng.normal(0, 0.2, 40))
+        offsets = np.cumsum(tempo * np.exp(wobble))
+        frames = (centre + (offsets - offsets[FRAMES // 2]).astype(int)) % len(labels)
+        features.append(values[frames])
+        classes.append(labels[frames])
+    return torch.from_numpy(np.stack(features)).float(), torch.from_numpy(np.stack(classes)).long()
+
+
+def _disguised(features: torch.Tensor) -> torch.Tensor:
+    """Other vocal tracts, levels and channels, with a few bands and moments blotted out."""
+    bands = torch.arange(BANDS, dtype=torch.float32)
+    ripples = torch.cos(torch.pi * torch.arange(6)[:, None] * bands / (BANDS - 1))
+    bends = torch.sin(torch.pi * torch.arange(1, 4)[:, None] * bands / (BANDS - 1))
+    source = bands + (torch.randn(BATCH, 3) * torch.tensor([0.7, 0.4, 0.25])) @ bends
+    warp = functional.relu(1 - (bands[:, None] - source.clamp(0, BANDS - 1)[:, None]).abs())
+    power, share = features[..., :BANDS] @ warp, features[..., BANDS:] @ warp
+    colour = (torch.randn(BATCH, 6) * torch.tensor([0.8, 0.7, 0.5, 0.4, 0.3, 0.3])) @ ripples
+    power = (power + colour[:, None]).clamp(min=float(np.log(FLOOR)))
+
+    def stripes(size: int, count: int, widest: float) -> torch.Tensor:
+        centres, widths = torch.rand(BATCH, count, 1) * size, torch.rand(BATCH, count, 1) * widest
+        return ((torch.arange(size) - centres).abs() < widths / 2).any(dim=1)
+
+    blots = stripes(BANDS, 2, 8)[:, None] | stripes(FRAMES, 3, 4)[:, :, None]
+    power = torch.where(blots, power.mean(dim=1, keepdim=True), power)
+    share = torch.where(blots, share.mean(dim=1, keepdim=True), share)
+    return torch.cat([power, share], dim=2)
+
+
+def _frame_loss(logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    """A step answers for each of its frames."""
+    steps, flat = logits.shape[1], logits.flatten(0, 1)
+    losses = [
+        functional.cross_entropy(
+            flat,
+            classes[:, frame::STRIDE][:, :steps].flatten(),
+            ignore_index=IGNORED,
+            label_smoothing=TARGET_SMOOTHING,
+        )
+        for frame in range(STRIDE)
+    ]
+    return torch.stack(losses).mean()
+
+
+def fit(examples: list[Path], graph: Graph, checkpoint: Path, steps: int) -> Network:
+    """Train up to `steps`. A larger number later goes on from where this stopped."""
+    torch.manual_seed(0)
+    network = Network()
+    matrices = [p for name, p in network.blocks.named_parameters() if name.endswith("weight")]
+    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
+    optimisers = [
+        torch.optim.Muon(matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, weight_decay=0.01),
+    ]
+    parts, done = [network, *optimisers], 0
+    if checkpoint.exists():
+        done, states = torch.load(checkpoint, weights_only=True)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)  # type: ignore[attr-defined]
+    shards = []
+    for path in examples:
+        with np.load(path) as shard:
+            shards.append((shard["features"], shard["classes"]))
+    rng, losses, began = np.random.default_rng(done), [], time.monotonic()
+    torch.manual_seed(done)
+    # Without hardware for it, bfloat16 is many times slower than float32.
+    has_bfloat16 = torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    for step in range(done + 1, steps + 1):
+        rate = PEAK_RATE * min(1, step / WARM_STEPS, (steps + 1 - step) / (DECAY_SHARE * steps))
+        features, classes = _batch(shards, rng)
+        features = _disguised(features)
+        with torch.autocast("cpu", enabled=has_bfloat16):
+            logits = network(features)[:, : -sum(LOOK_AHEAD)].float()  # the rest lack their future
+        loss = _frame_loss(logits, classes)
+        network.zero_grad()
+        (loss + SEQUENCE_WEIGHT * sequence_loss(logits, classes, graph)).backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+        losses.append(loss.item())
+        if step % SAVE_STEPS == 0 or step == steps:
+            unfinished = checkpoint.with_suffix(".part")
+            torch.save((step, [part.state_dict() for part in parts]), unfinished)  # type: ignore[attr-defined]
+            unfinished.replace(checkpoint)
+            left_min = (time.monotonic() - began) / (step - done) * (steps - step) / 60
+            console.log(
+                f"step {step} of {steps}: loss {np.mean(losses):.3f}, {left_min:.0f} min left"
+            )
+            losses.clear()
+    return network

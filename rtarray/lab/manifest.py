@@ -1,0 +1,49 @@
+"""Tab-separated tables of audio files, with a header row."""
+
+import csv
+from pathlib import Path
+
+from rtarray.errors import InputError
+
+
+def read_manifest(path: Path, required: tuple[str, ...], split: str | None) -> list[dict[str, str]]:
+    """The rows, with `path` made absolute. Where there is a `split` column, only that split's."""
+    try:
+        with open(path, encoding="utf-8-sig", newline="") as file:
+            lines = [
+                [cell.strip() for cell in line]
+                for line in csv.reader(file, delimiter="\t", strict=True)
+            ]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+    except csv.Error as error:
+        raise InputError(
+            f"cannot read {path}: {error}; close or remove each quotation mark"
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as tab-separated UTF-8") from None
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if any(line)]
+    header = [cell.lower() for cell in numbered[0][1]] if numbered else []
+    for column in required:
+        if header.count(column) != 1:
+            raise InputError(
+                f"{path} needs one column named {column}; start it with a tab-separated "
+                f"header row that has {', '.join(required)}"
+            )
+    rows = []
+    for number, line in numbered[1:]:
+        if any(line[len(header) :]):
+            raise InputError(f"{path}, line {number}: more cells than the header; remove a tab")
+        row = dict(zip(header, line + [""] * len(header), strict=False))
+        if split and row.get("split", split).lower() != split:
+            continue
+        audio = (path.parent / row["path"].replace("\\", "/")).resolve()
+        if not audio.is_file():
+            raise InputError(
+                f"{path}, line {number}: there is no file {audio}; "
+                "paths start at the manifest's folder"
+            )
+        rows.append(row | {"path": str(audio)})
+    if not rows:
+        raise InputError(f"{path} has no rows{f' in the split {split}' if split else ''}; add some")
+    return rows

@@ -1,0 +1,84 @@
+"""The acoustic network as PyTorch trains it. `speech.network` runs the same one in Numba."""
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from rtarray.features.enhanced import BANDS, WIDTH
+from rtarray.lab.targets import CLASSES, SAME_SOUND
+from rtarray.speech.network import STRIDE
+
+CHANNELS, HIDDEN, TAPS = 192, 448, 7
+DROPOUT = 0.1
+LOOK_AHEAD = (1, 1, 1, 1, 1, 0, 0, 0)  # steps, for each block
+# Brings log powers and shares to about zero mean and unit spread.
+OFFSET = torch.tensor([-8.0] * BANDS + [0.4] * BANDS)
+SCALE = torch.tensor([1 / 3] * BANDS + [2.0] * BANDS)
+
+
+class Block(nn.Module):
+    """Each channel filtered along time, then mixed with the others."""
+
+    def __init__(self, ahead: int) -> None:
+        super().__init__()
+        self.ahead = ahead
+        taps = 0.25 * torch.randn(TAPS, CHANNELS)
+        taps[TAPS - 1 - ahead] += 0.5
+        self.taps = nn.Parameter(taps)
+        self.widen, self.narrow = nn.Linear(CHANNELS, HIDDEN), nn.Linear(HIDDEN, CHANNELS)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        padded = functional.pad(x, (0, 0, TAPS - 1 - self.ahead, self.ahead))
+        # As a one-row image with its channels last, which is the layout that oneDNN is quick at.
+        image, kernel = padded.transpose(1, 2)[:, :, None], self.taps.T[:, None, None]
+        filtered = functional.conv2d(image, kernel, groups=CHANNELS)[:, :, 0].transpose(1, 2)
+        hidden = functional.relu(self.widen(_normalised(filtered)))
+        # The same units drop out all through an excerpt, which is far cheaper to draw.
+        hidden = hidden * functional.dropout(torch.ones_like(hidden[:, :1]), DROPOUT, self.training)
+        return x + self.narrow(hidden)
+
+
+def _normalised(x: torch.Tensor) -> torch.Tensor:
+    return functional.layer_norm(x, (CHANNELS,))
+
+
+class Network(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = nn.Linear(STRIDE * WIDTH, CHANNELS)
+        self.blocks = nn.ModuleList(Block(ahead) for ahead in LOOK_AHEAD)
+        self.last = nn.Linear(CHANNELS, CLASSES)
+        # A digit's part scores as the same sound in other words, plus what is its own. So the
+        # scarce digits learn from all speech.
+        self.tying = torch.eye(CLASSES)
+        self.tying[range(len(SAME_SOUND)), SAME_SOUND] = 1
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        """(batch, frames, WIDTH) to logits (batch, frames / STRIDE, CLASSES)."""
+        x = self.first(((features - OFFSET) * SCALE).reshape(len(features), -1, STRIDE * WIDTH))
+        for block in self.blocks:
+            x = block(x)
+        return functional.linear(
+            _normalised(x), self.tying @ self.last.weight, self.tying @ self.last.bias
+        )
+
+    def export(self) -> dict[str, np.ndarray]:
+        """The arrays of `speech.network`, each matrix (inputs, outputs)."""
+        first = self.first.weight * SCALE.repeat(STRIDE)
+        blocks = [block for block in self.blocks if isinstance(block, Block)]
+        tensors = {
+            "first": first.T,
+            "first_bias": self.first.bias - first @ OFFSET.repeat(STRIDE),
+            "taps": torch.stack([block.taps for block in blocks]),
+            "widen": torch.stack([block.widen.weight.T for block in blocks]),
+            "widen_bias": torch.stack([block.widen.bias for block in blocks]),
+            "narrow": torch.stack([block.narrow.weight.T for block in blocks]),
+            "narrow_bias": torch.stack([block.narrow.bias for block in blocks]),
+            "last": (self.tying @ self.last.weight).T,
+            "last_bias": self.tying @ self.last.bias,
+        }
+        arrays = {
+            name: tensor.detach().numpy().astype(np.float16) for name, tensor in tensors.items()
+        }
+        return arrays | {"ahead": np.array(LOOK_AHEAD)}

@@ -1,0 +1,63 @@
+"""The default method's model, from a corpus: examples, then the network, then its digit loop."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from rtarray.lab import targets
+from rtarray.lab.corpus import Utterance
+from rtarray.lab.examples import write_examples
+from rtarray.lab.fitting import fit
+from rtarray.lab.progress import track
+from rtarray.lab.scenes import Stage
+from rtarray.lab.turns import Turns
+from rtarray.speech.grammar import FILLER, SILENCE, Unit
+from rtarray.speech.model import Model
+from rtarray.speech.strings import Rules
+from rtarray.speech.viterbi import Graph
+
+WORD_ENTRY, FILLER_ENTRY = -2.0, -3.0
+FILLER_STEP = -0.5
+SILENCE_STEP = 0.0
+RULES = Rules(
+    pause_s=0.45,
+    alone=(0.58, 0.5, 0.4),
+    in_sentence=(2.0, 0.8, 0.66, 0.62, 0.55),
+    dominance_weight=0.25,
+    calibration=(1.0, 0.0),
+)
+
+
+def digit_loop() -> tuple[Unit, ...]:
+    """Posteriors already hold what is known of durations, so moving on costs nothing."""
+
+    def unit(name: str, emissions: tuple[int, ...], step: float, entry: float) -> Unit:
+        steps = (step,) * len(emissions)
+        return Unit(name, emissions, steps, steps, entry)
+
+    words = [
+        unit(word, tuple(np.repeat(classes, math.ceil(3 / len(classes))).tolist()), 0.0, WORD_ENTRY)
+        for word, classes in targets.CLASSES_OF.items()
+    ]
+    filler = unit(FILLER, (targets.SILENCE + 1,) * 2, FILLER_STEP, FILLER_ENTRY)
+    return (*words, unit(SILENCE, (targets.SILENCE,), SILENCE_STEP, -1.0), filler)
+
+
+def train_network(
+    speech: list[Utterance], noises: list[np.ndarray], work: Path, rooms: int, steps: int
+) -> Model:
+    stage, folder = Stage(Turns(speech), noises), work / "examples"
+    folder.mkdir(exist_ok=True)
+    paths = [folder / f"{room:05}.npz" for room in range(rooms)]
+    for room in track(
+        [room for room in range(rooms) if not paths[room].exists()], "Simulating rooms"
+    ):
+        write_examples(stage, paths[room], np.random.default_rng([0, room]))
+    network = fit(
+        [path for path in paths if path.exists()],
+        Graph(digit_loop()),
+        work / "checkpoint.pt",
+        steps,
+    )
+    return Model("auto", digit_loop(), RULES, network.export())

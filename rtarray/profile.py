@@ -1,0 +1,149 @@
+"""An array's profile: which channels are microphones, and where they are."""
+
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from rtarray.errors import InputError
+
+MIN_MICS, MAX_MICS, MAX_CHANNELS = 2, 16, 64
+MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 96_000
+MIN_SPACING_M, MAX_APERTURE_M = 0.002, 4.0
+MAX_LENGTH = 64
+MAX_PROFILE_BYTES = 1 << 20
+
+Channel = Annotated[int, Meta(ge=0, lt=MAX_CHANNELS)]
+Degrees = Annotated[float, Meta(ge=-360, le=360)]
+
+
+class Mic(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    channel: Channel
+    position_m: tuple[float, float, float]
+
+
+class Band(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A sub-array and the frequencies that it serves."""
+
+    low_hz: Annotated[float, Meta(ge=0)]
+    high_hz: Annotated[float, Meta(gt=0, le=MAX_RATE_HZ / 2)]
+    channels: Annotated[tuple[Channel, ...], Meta(min_length=1)]
+
+
+class Listening(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the user knows about the talkers."""
+
+    sector_deg: tuple[Degrees, Degrees] | None = None  # anticlockwise from first to second
+    ignore_deg: Annotated[tuple[Degrees, ...], Meta(max_length=32)] = ()
+    length: Annotated[int, Meta(ge=1, le=MAX_LENGTH)] | None = None  # digits in a string
+
+
+class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    channels: Annotated[int, Meta(ge=MIN_MICS, le=MAX_CHANNELS)]
+    mics: tuple[Mic, ...]
+    bands: tuple[Band, ...] = ()
+    device: str | None = None  # part of the sound card's name
+    rate_hz: Annotated[int, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)] | None = None
+    azimuth_offset_deg: Degrees = 0.0
+    listening: Listening = Listening()
+
+    def __post_init__(self) -> None:
+        used = self.mic_channels
+        if not self.name.isprintable():
+            raise ValueError("the name has a control character; use plain text")
+        if not MIN_MICS <= len(used) <= MAX_MICS:
+            raise ValueError(f"found {len(used)} [[mics]]; give {MIN_MICS} to {MAX_MICS}")
+        if len(set(used)) < len(used):
+            raise ValueError("two microphones have the same channel; give each its own")
+        if max(used) >= self.channels:
+            raise ValueError(
+                f"a microphone is on channel {max(used)}, but channels = {self.channels}; "
+                "channels count from 0"
+            )
+        for band in self.bands:
+            if band.low_hz >= band.high_hz:
+                raise ValueError("a band's low_hz is not below its high_hz; swap them")
+            if not set(band.channels) <= set(used):
+                raise ValueError("a band has a channel that is not in [[mics]]; remove it")
+        _check_geometry(self.positions_m)
+
+    @property
+    def mic_channels(self) -> list[int]:
+        return [mic.channel for mic in self.mics]
+
+    @property
+    def positions_m(self) -> np.ndarray:
+        """(mics, 3)"""
+        return np.array([mic.position_m for mic in self.mics], float)
+
+
+def _check_geometry(positions_m: np.ndarray) -> None:
+    if not (np.abs(positions_m) < 1e9).all():
+        raise ValueError("a position_m is not a finite number; give x, y and z in metres")
+    offsets = positions_m[:, None] - positions_m
+    spacings = np.linalg.norm(offsets, axis=2)[np.triu_indices(len(positions_m), 1)]
+    if spacings.max() > MAX_APERTURE_M:
+        raise ValueError(
+            f"the array is {spacings.max():g} m across, and the limit is {MAX_APERTURE_M:g} m; "
+            "position_m is in metres, so divide millimetres by 1000 and centimetres by 100"
+        )
+    if spacings.min() < MIN_SPACING_M:
+        raise ValueError(
+            f"two microphones are only {1000 * spacings.min():.2g} mm apart; "
+            "give each its own position_m, in metres"
+        )
+    if np.abs(offsets[..., :2]).max() < MIN_SPACING_M:
+        raise ValueError("a vertical line has no azimuth; describe it as lying along x")
+
+
+def check_rate(rate_hz: float, source: str) -> None:
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise InputError(
+            f"{source} is sampled at {rate_hz:g} Hz; use {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz"
+        )
+
+
+def shipped_profiles() -> dict[str, Path]:
+    folder = Path(str(files("rtarray") / "devices"))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_profile(array: str | Path) -> Profile:
+    """Read the shipped profile of that name, or else the file at that path."""
+    shipped = shipped_profiles()
+    path = shipped.get(str(array), Path(array))
+    try:
+        with open(path, "rb") as file:
+            content = file.read(MAX_PROFILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"cannot read the profile {path}: {error.strerror}; "
+            f"give a TOML file or one of {', '.join(shipped)}"
+        ) from None
+    if len(content) > MAX_PROFILE_BYTES:
+        raise InputError(f"{path} is over 1 MiB, so it is not a profile; give a TOML file")
+    try:
+        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), Profile)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save the profile as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}; correct that line") from None
+    except msgspec.ValidationError as error:
+        cure = "" if isinstance(error.__cause__, ValueError) else f"; the keys are {_KEYS}"
+        raise InputError(f"{path}: {error}{cure}") from None
+
+
+_KEYS = "; ".join(
+    table + ", ".join(kind.__struct_fields__)
+    for table, kind in [
+        ("", Profile),
+        ("in [[mics]], ", Mic),
+        ("in [[bands]], ", Band),
+        ("in [listening], ", Listening),
+    ]
+)

@@ -1,0 +1,88 @@
+"""Spectral densities from masks, distortionless weights from densities, and beams from weights."""
+
+import numpy as np
+
+from rtarray.lanes import LANES, SPLIT, conj, fill, kernel, load, power, real, sqrt, store
+from rtarray.spatial.matrices import (
+    accumulate,
+    factorise,
+    gather,
+    inner,
+    mean_diagonal,
+    multiply,
+    solve,
+)
+from rtarray.spatial.stft import BLOCK_FRAMES
+
+ANCHOR = 0.5  # the pull of the direct path on a learnt steering vector
+
+
+@kernel
+def update_density(
+    spectra: np.ndarray, weights: np.ndarray, keep: float, density: np.ndarray
+) -> None:
+    """density = keep * density + sum(weight x x^H), over one block.
+
+    spectra (frames, mics, bins); weights (frames, bins); density (tiles, mics, mics).
+    """
+    tiles, mics, _ = density.shape
+    vectors = np.empty((BLOCK_FRAMES, mics), SPLIT)
+    tile_weights = np.empty((BLOCK_FRAMES, LANES), np.float32)
+    for tile in range(tiles):
+        gather(spectra, tile * LANES, vectors)
+        for t in range(BLOCK_FRAMES):
+            store(tile_weights, (t, 0), load(weights, (t, tile * LANES)) + 1e-20)
+        accumulate(density[tile], keep, vectors, tile_weights)
+
+
+@kernel
+def distortionless(
+    noise: np.ndarray, steering: np.ndarray, loading: float, weights: np.ndarray
+) -> None:
+    """weights = R^-1 a / (a^H R^-1 a), where R is `noise` plus `loading` times its mean diagonal.
+
+    noise (tiles, mics, mics); steering and weights (tiles, mics).
+    """
+    tiles, mics = steering.shape
+    factor = np.empty((mics, mics), SPLIT)
+    for tile in range(tiles):
+        factorise(noise[tile], loading * mean_diagonal(noise[tile]) + 1e-20, factor)
+        scale = 1 / solve(factor, steering[tile], weights[tile])
+        for m in range(mics):
+            store(weights, (tile, m), load(weights, (tile, m)) * scale)
+
+
+@kernel
+def learn_steering(
+    target: np.ndarray, weights: np.ndarray, direct: np.ndarray, steering: np.ndarray
+) -> None:
+    """The steering vector that the talker's density implies, scaled like the `direct` one.
+
+    In turn with `distortionless`, this is the power method for the beam of greatest SNR.
+    """
+    tiles, mics = steering.shape
+    for tile in range(tiles):
+        learnt = steering[tile]
+        multiply(target[tile], weights[tile], learnt)
+        scale = 1 / (mean_diagonal(target[tile]) + 1e-30)  # keeps squares within float32
+        for m in range(mics):
+            store(learnt, (m,), load(learnt, (m,)) * scale)
+        gain, length = inner(direct[tile], learnt), real(inner(learnt, learnt))
+        turn = conj(gain) * sqrt(mics / (length * power(gain) + 1e-30))
+        for m in range(mics):
+            pulled = load(learnt, (m,)) * turn + ANCHOR * load(direct, (tile, m))
+            store(learnt, (m,), pulled * (1 / (1 + ANCHOR)))
+
+
+@kernel
+def beam_power(spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """|w^H x|^2, (frames, bins)."""
+    tiles, mics = weights.shape
+    out = np.empty((len(spectra), tiles * LANES), np.float32)
+    for t in range(len(spectra)):
+        for tile in range(tiles):
+            beam = fill(0j)
+            for m in range(mics):
+                beam += conj(load(weights, (tile, m))) * load(spectra, (t, m, tile * LANES))
+            store(out, (t, tile * LANES), power(beam))
+    return out

@@ -1,0 +1,89 @@
+"""Talkers separated by direction alone, as in section 2 of the evidence-model paper, but causal."""
+
+import math
+
+import numpy as np
+
+from rtarray.lanes import LANES, SPLIT, aligned
+from rtarray.spatial.beamformer import beam_power, distortionless, update_density
+from rtarray.spatial.clustering import FUTURE_FRAMES, PAST_FRAMES, cluster
+from rtarray.spatial.directions import Spire
+from rtarray.spatial.geometry import Geometry, direction
+from rtarray.spatial.history import History
+from rtarray.spatial.seats import SLOTS, Beam, Seats
+from rtarray.spatial.stft import BLOCK_FRAMES, BLOCK_S
+from rtarray.spatial.talkers import Tracker
+
+BINS = 256  # up to 4 kHz, as in the paper
+YOUNGEST = 5  # blocks; by then a talker's level is known, which the features depend on
+HISTORY_FRAMES = 44  # a new talker is heard from this far back
+CENTRE_KEEP = math.exp(-BLOCK_S / 5.0)
+ANCHOR_WEIGHT = 3.0  # of the tracker's direction in a centre, in frames
+JAMMER_KEEP = math.exp(-BLOCK_S / 5.0)
+LOADING = 0.04
+
+
+class Localiser:
+    """Its output lags its input by FUTURE_FRAMES."""
+
+    def __init__(self, geometry: Geometry) -> None:
+        self.tracker = Tracker(geometry, BINS)
+        self._geometry, self._spire, self._seats = (
+            geometry,
+            Spire(geometry, BINS),
+            Seats(geometry, BINS),
+        )
+        tiles, mics = BINS // LANES, geometry.mics
+        self._spectra = History(
+            PAST_FRAMES + HISTORY_FRAMES + FUTURE_FRAMES, (mics, BINS), np.complex64
+        )
+        self._sums = np.zeros((SLOTS, len(geometry.axes) + 1))
+        self._jammers = aligned((SLOTS, tiles, mics, mics), SPLIT)
+        self._weights = aligned((tiles, mics), SPLIT)
+        # The error of a bin's direction falls in step with its frequency.
+        self._precision = (np.arange(BINS) ** 2 / (np.arange(BINS) ** 2).sum()).astype(np.float32)
+        self._frames = 0
+
+    def push(self, spectra: np.ndarray) -> list[Beam]:
+        """The beams are all one block long, or all longer when a talker is new."""
+        latest = self._spectra.extend(BLOCK_FRAMES)
+        latest[:] = spectra[..., :BINS]
+        self._frames += BLOCK_FRAMES
+        self.tracker.push(latest)
+        newcomers = self._seats.update([t for t in self.tracker.talkers if t.age >= YOUNGEST])
+        count = min(HISTORY_FRAMES, self._frames - FUTURE_FRAMES) if newcomers else BLOCK_FRAMES
+        context = self._spectra.last(PAST_FRAMES + count + FUTURE_FRAMES)
+        heard = context[PAST_FRAMES:-FUTURE_FRAMES]
+        if not self._seats.slot_of:
+            return []
+        for talker in newcomers:
+            self._sums[self._seats.slot_of[talker]] = 0
+            self._jammers[self._seats.slot_of[talker]].view(np.float32)[:] = 0
+        masks = self._masks(context)[PAST_FRAMES:-FUTURE_FRAMES]
+        beams = []
+        for index, (talker, slot) in enumerate(self._seats.slot_of.items(), 1):
+            others = (1 - masks[:, index]) ** 2  # equations 10 and 11
+            for start in range(
+                0 if talker in newcomers else count - BLOCK_FRAMES, count, BLOCK_FRAMES
+            ):
+                span = slice(start, start + BLOCK_FRAMES)
+                update_density(heard[span], others[span], JAMMER_KEEP, self._jammers[slot])
+            distortionless(self._jammers[slot], self._seats.steering[slot], LOADING, self._weights)
+            beams.append(Beam(talker, beam_power(heard, self._weights), masks[:, index]))
+        return beams
+
+    def _masks(self, context: np.ndarray) -> np.ndarray:
+        slots, anchors = self._seats.slots[1:], np.ones_like(self._sums)
+        for talker, slot in self._seats.slot_of.items():
+            place = talker.place
+            anchors[slot, :-1] = self._geometry.axes @ direction(
+                place.azimuth_deg, place.elevation_deg
+            )
+        directions = self._spire(context, slots, self._seats.steering, anchors[:, :-1].copy())
+        self._sums *= CENTRE_KEEP
+        sums = self._sums[slots] + ANCHOR_WEIGHT * anchors[slots]
+        masks, latest = cluster(
+            directions, BLOCK_FRAMES, self._precision, sums, sums[:, :-1] / sums[:, -1:]
+        )
+        self._sums[slots] += latest
+        return np.asarray(masks)

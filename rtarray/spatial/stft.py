@@ -1,0 +1,59 @@
+"""The short-time Fourier transform, on the one time-frequency grid that every method shares."""
+
+import numpy as np
+import scipy.fft
+
+from rtarray.lanes import aligned, kernel
+
+RATE_HZ = 16_000
+WINDOW = 1024
+HOP = 256
+BINS = 480  # up to 7.5 kHz, where resamplers and microphones give out
+BLOCK_FRAMES = 4  # the pipeline's step, whatever the size of the caller's blocks
+BLOCK = BLOCK_FRAMES * HOP
+HOP_S = HOP / RATE_HZ
+BLOCK_S = BLOCK / RATE_HZ
+BIN_HZ = RATE_HZ / WINDOW
+FREQUENCIES_HZ = np.arange(BINS) * BIN_HZ
+
+# Spectra are in steps of a 16-bit sample, which centres their powers in float32's range.
+FULL_SCALE = 32768.0
+# Far under any real noise, this keeps covariances invertible and normal in digital silence.
+DITHER = 1e-4
+QUIETEST_POWER = 100 * WINDOW * DITHER**2
+HANN = np.hanning(WINDOW + 1)[:WINDOW].astype(np.float32)
+
+
+def frame_edge_s(frame: int) -> float:
+    """The start of the hop at the centre of a frame. Frame 0 ends at sample HOP."""
+    return ((frame + 0.5) * HOP - WINDOW / 2) / RATE_HZ
+
+
+class Stft:
+    def __init__(self, mics: int) -> None:
+        self._samples = aligned((mics, WINDOW - HOP + BLOCK))
+        self._windowed = aligned((BLOCK_FRAMES, mics, WINDOW))
+        self._dither = np.random.default_rng(0).normal(0, DITHER, (mics, BLOCK)).astype(np.float32)
+
+    def push(self, block: np.ndarray) -> np.ndarray:
+        """BLOCK samples (samples, mics) to spectra (BLOCK_FRAMES, mics, WINDOW // 2 + 1)."""
+        _window(block, self._dither, HANN, self._samples, self._windowed)
+        return np.asarray(scipy.fft.rfft(self._windowed))
+
+
+@kernel
+def _window(
+    block: np.ndarray, dither: np.ndarray, window: np.ndarray, samples: np.ndarray, out: np.ndarray
+) -> None:
+    for m in range(len(samples)):
+        row = samples[m]
+        for n in range(WINDOW - HOP):
+            row[n] = row[n + BLOCK]
+        for n in range(BLOCK):
+            sample = block[n, m]
+            # NaN fails the comparison too.
+            scaled = sample * np.float32(FULL_SCALE) if abs(sample) < 1e5 else np.float32(0)
+            row[WINDOW - HOP + n] = scaled + dither[m, n]
+        for t in range(BLOCK_FRAMES):
+            for n in range(WINDOW):
+                out[t, m, n] = row[t * HOP + n] * window[n]

@@ -1,0 +1,160 @@
+"""Talkers found, followed and retired from the votes for places, however many there are."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtarray.lanes import kernel
+from rtarray.spatial.geometry import Geometry, Place
+from rtarray.spatial.stft import BLOCK_S
+from rtarray.spatial.votes import Voter
+
+MAX_TALKERS = 5
+RECENT_S = 0.3
+BIRTH_VOTES = 1.0  # by which a place stands out from its surroundings
+RETIREMENT_VOTES = 0.5
+FADE_S = 10.0  # of a silent talker's strength
+APART = 7  # steps of the grid between talkers
+FOLLOW_VOTES = 100.0  # how many votes back a talker's direction remembers
+OWN = 3.0  # steps of the grid within which a peak is a talker's own
+OUSTING = 1.5  # how much stronger a peak must be to take a talker's place
+ECHO_SHARE = 0.06  # of the highest peak, which its echoes may reach
+MOVED = 0.4  # steps of the grid before the steering is renewed
+NOWHERE = Place(0)
+SETTLE_BLOCKS = 2  # at the start of a stream, everything is an onset
+
+
+@dataclass(eq=False)
+class Talker:
+    id: int
+    index: float  # of its azimuth in the grid
+    strength: float  # its greatest prominence, fading
+    circle_votes: np.ndarray
+    place: Place = NOWHERE
+    placed: tuple[float, int] = (0.0, -1)  # the index and circle that `place` stands for
+    activity: float = 0.0  # from 0, silent, to 1
+    age: int = 0  # in blocks
+
+
+class Tracker:
+    def __init__(self, geometry: Geometry, bins: int) -> None:
+        self.talkers: list[Talker] = []
+        self._voter = Voter(geometry, bins)
+        self._count = len(self._voter.azimuths_deg)
+        self._recent = np.zeros((len(self._voter.circles), self._count), np.float32)
+        self._prominence = np.zeros(self._count, np.float32)
+        self._blocks = self._born = 0
+
+    def push(self, spectra: np.ndarray) -> None:
+        """One block, (frames, mics, bins)."""
+        votes = self._voter.push(spectra)
+        self._blocks += 1
+        if self._blocks <= SETTLE_BLOCKS:
+            return
+        keep = math.exp(-BLOCK_S / RECENT_S)
+        peaks = _peaks(votes, keep, self._voter.wraps, self._recent, self._prominence).tolist()
+        for talker in self.talkers:
+            self._follow(talker, votes, peaks)
+        self._retire()
+        for index in peaks:
+            if self._admit(index):
+                break
+
+    def _apart(self, first: float, second: float) -> float:
+        gap = abs(first - second)
+        return min(gap, self._count - gap) if self._voter.wraps else gap
+
+    def _follow(self, talker: Talker, votes: np.ndarray, peaks: list[int]) -> None:
+        talker.index = _centre(votes, talker.index, self._voter.wraps, talker.circle_votes)
+        talker.age += 1
+        own = (peak for peak in peaks if self._apart(peak, talker.index) <= OWN)
+        prominence = next((float(self._prominence[peak]) for peak in own), 0.0)
+        talker.strength = max(prominence, talker.strength * math.exp(-BLOCK_S / FADE_S))
+        talker.activity = prominence / (prominence + BIRTH_VOTES)
+        circle = int(talker.circle_votes.argmax())
+        if self._apart(talker.index, talker.placed[0]) > MOVED or circle != talker.placed[1]:
+            azimuths_deg, below = self._voter.azimuths_deg, int(talker.index)
+            step_deg = (azimuths_deg[(below + 1) % self._count] - azimuths_deg[below]) % 360
+            azimuth_deg = float(azimuths_deg[below] + (talker.index - below) * step_deg) % 360
+            talker.place = Place(azimuth_deg, *self._voter.circles[circle])
+            talker.placed = (talker.index, circle)
+
+    def _retire(self) -> None:
+        """Drop those long silent, and of two who have met, the weaker."""
+        self.talkers = [
+            talker
+            for talker in self.talkers
+            if talker.strength > RETIREMENT_VOTES
+            and not any(
+                (other.strength, other.id) > (talker.strength, talker.id)
+                and self._apart(talker.index, other.index) < APART - 2
+                for other in self.talkers
+            )
+        ]
+
+    def _admit(self, index: int) -> bool:
+        """Make a peak a talker, unless someone who is in its way has the better claim."""
+        strength = float(self._prominence[index])
+        rivals = [talker for talker in self.talkers if self._apart(index, talker.index) < APART]
+        if strength < BIRTH_VOTES or any(self._apart(index, r.index) <= OWN for r in rivals):
+            return False
+        if not rivals and len(self.talkers) == MAX_TALKERS:
+            rivals = [min(self.talkers, key=lambda talker: talker.strength)]
+        if any(strength < OUSTING * rival.strength for rival in rivals):
+            return False
+        self._born += 1
+        talker = Talker(self._born, index, strength, np.zeros(len(self._recent), np.float32))
+        self._follow(talker, self._recent, [index])
+        self.talkers = [other for other in self.talkers if other not in rivals] + [talker]
+        return True
+
+
+@kernel
+def _neighbour(index: int, count: int, wraps: bool) -> int:
+    return index % count if wraps else min(max(index, 0), count - 1)
+
+
+@kernel
+def _peaks(
+    votes: np.ndarray, keep: float, wraps: bool, recent: np.ndarray, prominence: np.ndarray
+) -> np.ndarray:
+    """Update the recent votes and their prominence. Returns the peaks of note, highest first."""
+    circles, count = votes.shape
+    heap, smooth = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    for c in range(circles):
+        for g in range(count):
+            recent[c, g] = keep * recent[c, g] + votes[c, g] + 1e-20
+            heap[g] += recent[c, g]
+    for g in range(count):
+        for step in range(-2, 3):
+            smooth[g] += (1 - abs(step) / 3) * heap[_neighbour(g + step, count, wraps)]
+    found, echo = np.zeros(count, np.bool_), ECHO_SHARE * smooth.max()
+    for g in range(count):
+        left, right = _neighbour(g - APART, count, wraps), _neighbour(g + APART, count, wraps)
+        if not wraps and not APART <= g < count - APART:
+            left = right = right if g < APART else left
+        prominence[g] = smooth[g] - (smooth[left] + smooth[right]) / 2
+        prominence[g] -= echo
+        found[g] = prominence[g] > 0.1
+        for step in range(-3, 4):
+            found[g] &= smooth[g] >= smooth[_neighbour(g + step, count, wraps)]
+    peaks = np.flatnonzero(found)
+    return peaks[np.argsort(-prominence[peaks])]
+
+
+@kernel
+def _centre(votes: np.ndarray, index: float, wraps: bool, circle_votes: np.ndarray) -> float:
+    """Move a talker towards the mean of the votes near it, and count them for each circle."""
+    circles, count = votes.shape
+    moment = 0.0
+    for g in range(int(index) - 3, int(index) + 5):
+        if wraps or 0 <= g < count:
+            nearness = max(0.0, 1 - ((g - index) / 4) ** 2)
+            for c in range(circles):
+                circle_votes[c] += nearness * votes[c, g % count]
+                moment += nearness * votes[c, g % count] * (g - index)
+    held = circle_votes.sum() + 1e-9
+    circle_votes *= min(1.0, FOLLOW_VOTES / held)
+    index += moment / held
+    return (index + count) % count if wraps else min(max(index, 0.0), count - 1.0)

@@ -1,0 +1,130 @@
+"""Streaming Viterbi search over a loop of units, in bounded memory, with any emission scores."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rtarray.lanes import kernel
+from rtarray.speech.grammar import Unit
+
+HORIZON = 256  # steps that can be traced back
+
+
+class Segment(NamedTuple):
+    unit: int
+    start: int  # in steps
+    end: int
+    confidence: float  # the mean posterior of the unit's name
+
+
+class Graph:
+    """The units' states side by side, as arrays. Shared by every search."""
+
+    def __init__(self, units: Sequence[Unit]) -> None:
+        self.units = units
+        self.edges = np.cumsum([0, *(len(unit.emissions) for unit in units)])
+        self.emissions = np.concatenate([unit.emissions for unit in units])
+        self.moves = np.array(
+            [np.concatenate([u.stay for u in units]), np.concatenate([u.leave for u in units])]
+        )
+        self.entry = np.array([unit.entry for unit in units])
+        # Which unit answers for each emission: the first with the name of one that uses it.
+        names = [unit.name for unit in units]
+        self.spokesman = np.array([names.index(name) for name in names])
+        self.owner = np.zeros(self.emissions.max() + 1, int)
+        self.owner[self.emissions] = np.repeat(self.spokesman, np.diff(self.edges))
+
+
+class Search:
+    def __init__(self, graph: Graph) -> None:
+        self.steps = 0
+        self._graph = graph
+        self._scores = np.full(len(graph.emissions), -np.inf)
+        self._starts = np.zeros(len(graph.emissions), int)
+        # For each recent step: the unit that best ends there, and where it started.
+        self._exits = np.zeros((HORIZON, 2), int)
+        self._posteriors = np.zeros((HORIZON, len(graph.units)))
+
+    def push(self, scores: np.ndarray) -> None:
+        """Log emission scores, (steps, emissions)."""
+        g = self._graph
+        _advance(
+            scores, self.steps, g.edges, g.emissions, g.moves, g.entry, g.owner,
+            self._scores, self._starts, self._exits, self._posteriors,
+        )  # fmt: skip
+        self.steps += len(scores)
+
+    def best_path(self, since: int) -> list[Segment]:
+        """The likeliest units so far that end after step `since`. The last may be unfinished."""
+        g, oldest = self._graph, max(since, self.steps - HORIZON + 1)
+        rows = _trace(
+            self.steps, oldest, g.edges, g.spokesman,
+            self._scores, self._starts, self._exits, self._posteriors,
+        )  # fmt: skip
+        return [Segment(*row) for row in reversed(rows)]
+
+
+@kernel
+def _advance(
+    emitted: np.ndarray,
+    first_step: int,
+    edges: np.ndarray,
+    emissions: np.ndarray,
+    moves: np.ndarray,
+    entry: np.ndarray,
+    owner: np.ndarray,
+    scores: np.ndarray,
+    starts: np.ndarray,
+    exits: np.ndarray,
+    posteriors: np.ndarray,
+) -> None:
+    stay, leave = moves[0], moves[1]
+    for t in range(len(emitted)):
+        step = first_step + t
+        row = step % HORIZON
+        arrival = -np.inf if step else 0.0
+        for unit in range(len(entry)):
+            last = edges[unit + 1] - 1
+            if scores[last] + leave[last] > arrival:
+                arrival = scores[last] + leave[last]
+                exits[row, 0], exits[row, 1] = unit, starts[last]
+        for unit in range(len(entry)):
+            for state in range(edges[unit + 1] - 1, edges[unit] - 1, -1):
+                if state > edges[unit]:
+                    moved, start = scores[state - 1] + leave[state - 1], starts[state - 1]
+                else:
+                    moved, start = arrival + entry[unit], step
+                scores[state] += stay[state]
+                if moved > scores[state]:
+                    scores[state], starts[state] = moved, start
+                scores[state] += emitted[t, emissions[state]]
+        scores -= scores.max()
+        posteriors[row] = 0
+        best = emitted[t].max()
+        for emission in range(len(owner)):
+            posteriors[row, owner[emission]] += np.exp(emitted[t, emission] - best)
+        posteriors[row] /= posteriors[row].sum()
+
+
+@kernel
+def _trace(
+    steps: int,
+    oldest: int,
+    edges: np.ndarray,
+    spokesman: np.ndarray,
+    scores: np.ndarray,
+    starts: np.ndarray,
+    exits: np.ndarray,
+    posteriors: np.ndarray,
+) -> list[tuple[int, int, int, float]]:
+    state = scores.argmax()
+    unit, start, end = np.searchsorted(edges, state, side="right") - 1, starts[state], steps
+    path = []
+    while end > oldest:
+        first, summed = max(start, steps - HORIZON), 0.0
+        for step in range(first, end):
+            summed += posteriors[step % HORIZON, spokesman[unit]]
+        path.append((int(unit), int(start), int(end), summed / (end - first)))
+        unit, start, end = exits[start % HORIZON, 0], exits[start % HORIZON, 1], start
+    return path

@@ -1,0 +1,93 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from support import DEMO, DEMO_DIGITS, ROOT
+
+
+def test_transcribe_for_people(processes):
+    result = processes.run("transcribe", DEMO, "--array", "linear6")
+    assert sorted(row.split()[7] for row in result.stdout.splitlines()) == DEMO_DIGITS
+
+
+def test_transcribe_keeps_the_contract_and_tells_files_apart(processes, folder):
+    copy = shutil.copy(DEMO, folder / "é t.flac")
+    events = processes.json("transcribe", DEMO, copy, "--array", "linear6", "--sector", 90, 180)
+    assert {e["type"] for e in events} == {"status", "talkers", "partial", "final"}
+    assert {e["stream"]: e["detail"] for e in events if e.get("detail")} == {
+        "1": str(DEMO),
+        "2": str(copy),
+    }
+    first, second = (e for e in events if e["type"] == "final")
+    assert first | {"stream": "2"} == second
+    assert (first["v"], first["array"], first["digits"]) == (1, "linear6", "8615")
+    assert {"seq", "talker", "azimuth_deg", "confidence", "start_s", "end_s", "emitted_s"} < set(
+        first
+    )
+    assert set(first["words"][0]) == {"word", "start_s", "end_s", "confidence"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("transcribe missing.wav --array linear6", "No such file"),
+        ("transcribe . --array linear6", "Is a directory"),
+        (f"transcribe {ROOT}/README.md --array linear6", "as audio"),
+        (f"transcribe {DEMO} --array nested11", "has 6 channels, but the profile nested11 has 11"),
+        (f"transcribe {DEMO} --array nonesuch", "one of linear6"),
+        (f"transcribe {DEMO} --array linear6 --method best", "'auto', 'evidence'"),
+        (f"transcribe {DEMO} --array linear6 --ignore 999", "360"),
+        (f"transcribe {DEMO} --array linear6 --model {DEMO}", "not a model file"),
+        (
+            f"transcribe {DEMO} --array linear6 --model {ROOT}/rtarray/models/evidence.npz",
+            "--method evidence",
+        ),
+        (f"transcribe {DEMO}", "--array"),
+        ("run --array linear6", "--device NAME or --replay FILE"),
+        ("run --array linear6 --replay missing.wav", "No such file"),
+        (f"run --array nested11 --replay {DEMO}", "has 6 channels"),
+        (f"run --array linear6 --replay {DEMO} --speed -1", "--speed"),
+        (f"run --array linear6 --replay {DEMO} --publish tcp://*:5555", "unencrypted"),
+        (f"run --array linear6 --replay {DEMO} --publish ipc:///nonesuch/events", "cannot bind"),
+        ("listen 5555", "not an endpoint"),
+        ("train model.npz --method evidence --speech x.tsv --steps 5", "are for auto"),
+    ],
+)
+def test_bad_input_gets_one_line(processes, arguments, cause):
+    assert cause in processes.refusal(*arguments.split())
+
+
+def test_a_rate_past_the_limit(processes, folder):
+    soundfile.write(folder / "fast.wav", np.zeros((10, 6)), 192_000)
+    assert "use 8000 to 96000 Hz" in processes.refusal(
+        "transcribe", folder / "fast.wav", "--array", "linear6"
+    )
+
+
+def test_a_name_cannot_command_the_terminal(processes):
+    assert r"\x1b[2J\n" in processes.refusal("transcribe", "\x1b[2J\n", "--array", "linear6")
+
+
+@pytest.fixture
+def without_portaudio(processes, folder):
+    """sounddevice looks for the library with ctypes.util."""
+    (folder / "sitecustomize.py").write_text(
+        "import ctypes.util\nctypes.util.find_library = lambda name: None\n"
+    )
+    processes.env["PYTHONPATH"] = f"{folder}:{processes.env.get('PYTHONPATH', folder)}"
+    return processes
+
+
+@pytest.mark.parametrize("arguments", ["devices", "run --array linear6 --device array"])
+def test_missing_portaudio(without_portaudio, arguments):
+    assert "libportaudio2" in without_portaudio.refusal(*arguments.split())
+
+
+def test_the_demo_needs_no_portaudio(without_portaudio):
+    result = without_portaudio.run("demo", "--speed", 0)
+    assert result.returncode == 0
+    assert (
+        sorted(row.split()[7] for row in result.stdout.splitlines() if "confidence" in row)
+        == DEMO_DIGITS
+    )

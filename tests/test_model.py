@@ -1,0 +1,61 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import ROOT
+
+from rtarray.errors import InputError
+from rtarray.methods import METHODS, load_recogniser
+from rtarray.speech import model
+
+
+def shipped(method):
+    with open(ROOT / f"rtarray/models/{method}.npz", "rb") as file:
+        return model.Model.read(file)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_survives_its_file(method):
+    before, file = shipped(method), io.BytesIO()
+    before.write(file)
+    after = model.Model.read(file)
+    assert (after.method, after.units, after.rules) == (method, before.units, before.rules)
+    np.testing.assert_equal(after.arrays, before.arrays)
+
+
+def test_shipped_models_are_small():
+    assert 0 < sum(path.stat().st_size for path in (ROOT / "rtarray/models").glob("*.npz")) < 10e6
+
+
+def refused(folder, broken, cause):
+    with open(folder / "model.npz", "wb") as file:
+        broken.write(file)
+    with pytest.raises(InputError, match=cause):
+        load_recogniser(broken.method, folder / "model.npz")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_arrays_that_do_not_fit_never_reach_a_kernel(method, folder):
+    whole = shipped(method)
+    for name, array in whole.arrays.items():
+        if array.ndim:
+            refused(folder, replace(whole, arrays=whole.arrays | {name: array[..., :-1]}), "fit")
+        refused(folder, replace(whole, arrays=whole.arrays | {name: array * np.nan}), "not finite")
+    refused(folder, replace(whole, arrays={}), "it lacks")
+    refused(folder, replace(whole, units=()), "rtarray train")
+
+
+def test_a_later_format_is_named(folder, monkeypatch):
+    whole = shipped("evidence")
+    with monkeypatch.context() as later, open(folder / "model.npz", "wb") as file:
+        later.setattr(model, "FORMAT", 2)
+        whole.write(file)
+    with pytest.raises(InputError, match="format 2, from a newer rtarray"):
+        load_recogniser("evidence", folder / "model.npz")
+
+
+def test_a_pickle_is_not_loaded(folder):
+    np.savez(folder / "model.npz", header=np.array([{}], object))
+    with pytest.raises(InputError, match="allow_pickle"):
+        load_recogniser("auto", folder / "model.npz")

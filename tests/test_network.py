@@ -1,0 +1,93 @@
+import importlib.util
+
+import numpy as np
+import pytest
+import scipy.special
+from support import require
+
+from rtarray.features.enhanced import WIDTH
+from rtarray.speech.network import Network
+
+
+def streamed(arrays, features, emissions):
+    scorer = Network(arrays, features.shape[1], emissions).scorer()
+    return np.concatenate([scorer.push(piece) for piece in np.split(features, [4, 16, 20])])
+
+
+def collapsed(logits, emissions):
+    scores = scipy.special.log_softmax(logits, axis=1)
+    return np.column_stack(
+        [scores[:, : emissions - 1], scipy.special.logsumexp(scores[:, emissions - 1 :], axis=1)]
+    )
+
+
+def test_the_streaming_network_against_its_literal_form():
+    rng = np.random.default_rng(0)
+    shapes = {
+        "first": (12, 64), "first_bias": (64,), "taps": (3, 5, 64), "widen": (3, 64, 128),
+        "widen_bias": (3, 128), "narrow": (3, 128, 64), "narrow_bias": (3, 64),
+        "last": (64, 9), "last_bias": (9,),
+    }  # fmt: skip
+    w = {name: rng.normal(0, 0.2, shape) for name, shape in shapes.items()} | {
+        "ahead": np.array([1, 2, 0])
+    }
+    features = rng.normal(size=(40, 6)).astype(np.float32)
+
+    def normalised(x):
+        return (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
+
+    x = features.reshape(20, 12) @ w["first"] + w["first_bias"]
+    for b, ahead in enumerate(w["ahead"]):
+        padded = np.pad(x, ((4 - ahead, ahead), (0, 0)))
+        filtered = np.array([(padded[t : t + 5] * w["taps"][b]).sum(axis=0) for t in range(20)])
+        hidden = np.maximum(normalised(filtered) @ w["widen"][b] + w["widen_bias"][b], 0)
+        x = x + hidden @ w["narrow"][b] + w["narrow_bias"][b]
+    literal = collapsed(normalised(x) @ w["last"] + w["last_bias"], 5)
+    np.testing.assert_allclose(streamed(w, features, 5), literal[:-3], atol=1e-3)
+
+
+@pytest.fixture
+def torch():
+    require(importlib.util.find_spec("torch"), "PyTorch")
+    return importlib.import_module("torch")
+
+
+def test_an_exported_network_is_the_trained_one(torch):
+    from rtarray.lab.network import LOOK_AHEAD
+    from rtarray.lab.network import Network as Trained
+
+    torch.manual_seed(0)
+    trained, features = Trained().eval(), torch.randn(60, WIDTH) - 4
+    expected = collapsed(trained(features[None])[0].detach().numpy(), 50)[: -sum(LOOK_AHEAD)]
+    np.testing.assert_allclose(
+        streamed(trained.export(), features.numpy(), 50), expected, atol=0.02
+    )
+
+
+def test_occupancy_is_the_gradient_of_the_paths_log_weight(torch):
+    from rtarray.lab.network_model import digit_loop
+    from rtarray.lab.sequence_loss import _occupancy
+    from rtarray.speech.viterbi import Graph
+
+    graph = Graph(digit_loop())
+    (stay, leave), entry = np.exp(graph.moves), np.exp(graph.entry)
+    moves, firsts, lasts = (
+        np.diag(stay) + np.diag(leave[:-1], 1),
+        graph.edges[:-1],
+        graph.edges[1:] - 1,
+    )
+    moves[lasts[:-1], firsts[1:]] = 0
+    moves[np.ix_(lasts, firsts)] += np.outer(leave[lasts], entry)
+    scores = torch.randn(12, len(graph.owner), dtype=torch.float64, requires_grad=True)
+    weights = torch.ones(len(moves), dtype=torch.float64)
+    for step in scores:
+        weights = weights @ torch.from_numpy(moves) * step[graph.emissions].exp()
+    weights.sum().log().backward()
+    found = _occupancy(
+        scores.detach().exp().float().numpy()[None],
+        graph.edges,
+        graph.emissions,
+        np.exp(graph.moves),
+        entry,
+    )
+    np.testing.assert_allclose(found[0], scores.grad, atol=1e-5)

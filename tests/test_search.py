@@ -1,0 +1,95 @@
+"""The Viterbi search, and the strings that are made of its path."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rtarray.lab.hmms import Scored
+from rtarray.speech.grammar import FILLER, SILENCE, Unit
+from rtarray.speech.strings import MAX_WORDS, Listener, Piece, Rules, String
+from rtarray.speech.viterbi import Graph, Search
+
+NAMES = {"1": "one", "2": "two", ".": SILENCE, "x": FILLER}
+RULES = Rules(
+    0.5, alone=(0.5,), in_sentence=(2.0, 2.0, 0.5), dominance_weight=0.25, calibration=(1.0, 0.0)
+)
+STEP_S = 0.05
+
+
+def loop(stay=0.6):
+    def unit(index, name):
+        return Unit(
+            name,
+            (2 * index, 2 * index + 1),
+            (np.log(stay),) * 2,
+            (np.log(1 - stay),) * 2,
+            np.log(0.25),
+        )
+
+    return Graph([unit(index, name) for index, name in enumerate(NAMES.values())])
+
+
+@given(st.integers(0, 10_000), st.integers(1, 9))
+def test_the_path_is_hmmlearns(seed, piece):
+    scores = np.random.default_rng(seed).normal(0, 2, (90, 8)).astype(np.float32)
+    hmm = Scored(8)
+    hmm.startprob_, hmm.transmat_ = np.array([0.25, 0] * 4), 0.6 * np.eye(8)
+    for first in range(0, 8, 2):
+        hmm.transmat_[first, first + 1], hmm.transmat_[first + 1, ::2] = 0.4, 0.1
+    search = Search(loop())
+    for start in range(0, 90, piece):
+        search.push(scores[start : start + piece])
+    units = [s.unit for s in search.best_path(0) for _ in range(s.start, s.end)]
+    assert units == (hmm.predict(scores.astype(float)) // 2).tolist()
+
+
+def heard(script, length=None, listener=None):
+    """The believed strings of a script whose characters last 0.2 s, and when each closed."""
+    listener, closed = listener or Listener(loop(), RULES, 0.0, STEP_S, length), []
+    for at, character in enumerate(script, 1):
+        first = 2 * list(NAMES).index(character)
+        scores = np.float32(-10 * (1 - np.eye(8)[[first, first, first + 1, first + 1]]))
+        for string in listener.push(scores, is_last=at == len(script)):
+            if string.is_closed and RULES.believes(string, 0):
+                closed.append(("".join(str(1 + (w.name == "two")) for w in string.words), at))
+    return closed
+
+
+@pytest.mark.parametrize(
+    ("script", "strings"),
+    [
+        (".1121....", ["1121"]),
+        (".12..21....", ["1221"]),
+        (".12...21", ["12", "21"]),
+        ("....1....", ["1"]),
+        ("xxx1xxx", []),
+        ("xxx.12xxx", []),
+        ("xxx121xxx", ["121"]),
+        ("xxx....1....xx", ["1"]),
+        ("." * 400 + "21", ["21"]),
+    ],
+)
+def test_strings(script, strings):
+    assert [digits for digits, _ in heard(script)] == strings
+
+
+def test_dominance_helps_only_a_string_that_stands_alone():
+    faint, clear = ([Piece("one", 0, 1, posterior)] * 3 for posterior in (0.4, 0.6))
+    assert RULES.believes(String(faint, False, True), 1)
+    assert not RULES.believes(String(faint, True, True), 1)
+    assert not RULES.believes(String(clear, False, True), -1)
+
+
+def test_an_expected_length_closes_at_once_and_waits_through_a_pause():
+    assert heard(".12......12......", length=4) == [("1212", 12)]
+    assert heard(".121" + "." * 20, length=4) == []
+    assert heard(".12.xxxxx.12....", length=4) == []
+
+
+def test_an_endless_string_comes_whole_in_pieces_and_memory_is_bounded():
+    listener, script = Listener(loop(), RULES, 0.0, STEP_S, None), "122" * 150
+    pieces = [digits for digits, _ in heard(script + "." * 500, listener=listener)]
+    assert [len(piece) for piece in pieces] == [MAX_WORDS, MAX_WORDS, 50]
+    assert "".join(pieces) == script
+    assert len(listener._settled) < 20
