@@ -101,7 +101,7 @@ class Processes(ExitStack):
 
     def run(self, *arguments):
         process = self.start(*arguments)
-        output = process.communicate(timeout=240)
+        output = process.communicate(timeout=120)
         return subprocess.CompletedProcess(arguments, process.returncode, *output)
 
     def json(self, *arguments):
@@ -127,7 +127,7 @@ def plain_subscriber(endpoint):
         socket.subscribe(b"")
         socket.connect(endpoint)
 
-        def until(is_last, timeout_s=90):
+        def until(is_last, timeout_s=45):
             events, deadline = [], time.monotonic() + timeout_s
             while not events or not is_last(events[-1]):
                 assert socket.poll(max(0, int(1000 * (deadline - time.monotonic())))), events[-3:]

@@ -73,6 +73,18 @@ def test_one_decoder_serves_two_arrays_that_started_first(processes):
     assert not [event for event in events if event["type"] == "gap"]
 
 
+def test_the_end_of_a_replay_waits_for_a_decoder_that_is_behind(processes, folder):
+    with plain_subscriber(f"ipc://{folder}/rtarray/events") as until:
+        decoder = processes.start("decode")
+        processes.start("capture", *REPLAY, "--speed", 4)
+        events = until(lambda event: event["emitted_s"] > 3)
+        decoder.send_signal(signal.SIGSTOP)
+        time.sleep(3)
+        decoder.send_signal(signal.SIGCONT)
+        events += until(state("ended"))
+    assert sorted(r[0] for r in results(events)) == DEMO_DIGITS
+
+
 def test_bad_frames_are_dropped_and_counted(processes, folder):
     def block(features, method="auto"):
         return frames.encode(
@@ -92,7 +104,7 @@ def test_bad_frames_are_dropped_and_counted(processes, folder):
     decoder = processes.start("decode")
     with plain_subscriber(f"ipc://{folder}/rtarray/events") as until, zmq.Context() as context:
         until(state("waiting"))
-        with context.socket(zmq.PUSH) as socket:
+        with context.socket(zmq.DEALER) as socket:
             socket.connect(f"ipc://{folder}/rtarray/frames")
             for message in bad:
                 socket.send(message)

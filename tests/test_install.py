@@ -20,7 +20,7 @@ def test_the_demo_runs_from_a_wheel_with_a_cold_cache(processes, folder):
     with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
         wheel.extractall(folder / "site")
     demo = processes.start("demo", "--speed", 0, cwd=folder / "site")
-    output, errors = demo.communicate(timeout=280)
+    output, errors = demo.communicate(timeout=120)
     assert demo.returncode == 0, errors
     assert all(f"  {digits}  " in output for digits in DEMO_DIGITS)
     assert list((folder / "site").rglob("*.nbi")), "another copy of the package ran"

@@ -14,6 +14,7 @@ from rtarray.audio.ring import Ring
 from rtarray.daemon.settings import CaptureSettings
 from rtarray.daemon.transport import Socket, connected
 from rtarray.daemon.warmup import warm_frontend
+from rtarray.errors import InputError
 from rtarray.frontend import Frontend
 from rtarray.spatial.stft import RATE_HZ
 
@@ -21,6 +22,7 @@ RING_S = 4
 QUEUE_BLOCKS = 32
 STALL_S = 0.6
 RETRY_S = 0.5
+RECEIPT_S = 120
 
 
 def capture(settings: CaptureSettings) -> None:
@@ -28,14 +30,16 @@ def capture(settings: CaptureSettings) -> None:
     is_live, source = settings.replay is None, secrets.token_hex(8)
     # IMMEDIATE: queue nothing for a decoder that is not there.
     with connected(
-        zmq.PUSH, [settings.frames], {zmq.SNDHWM: QUEUE_BLOCKS, zmq.IMMEDIATE: is_live}
+        zmq.DEALER, [settings.frames], {zmq.SNDHWM: QUEUE_BLOCKS, zmq.IMMEDIATE: is_live}
     ) as socket:
         for message in _live(settings, socket) if is_live else _replayed(settings):
             message.source, message.unix_time = source, round(time.time(), 3)
             # A live block that cannot go now is dropped; the decoder sees that and reports a gap.
             with suppress(zmq.Again):
                 socket.send(frames.encode(message), zmq.DONTWAIT if is_live else 0)
-        socket.linger = -1  # the end of a replay waits for its decoder
+        # Lingering is not enough: a receiver that is behind discards what a closed peer had sent.
+        if not socket.poll(1000 * RECEIPT_S):
+            raise InputError("no decoder took the end of the replay; start `rtarray decode` first")
 
 
 def _replayed(settings: CaptureSettings) -> Iterator[frames.Message]:

@@ -113,7 +113,7 @@ def decode(settings: DecodeSettings) -> None:
         connected(zmq.PUSH, supervisors, queue) as copies,
     ):
         warm_decoder(recogniser)
-        with bound(zmq.PULL, settings.frames, {zmq.RCVHWM: QUEUE_BLOCKS}) as inlet:
+        with bound(zmq.ROUTER, settings.frames, {zmq.RCVHWM: QUEUE_BLOCKS}) as inlet:
             _serve(Switchboard(recogniser), inlet, outlet, copies if supervisors else None)
 
 
@@ -126,7 +126,10 @@ def _serve(switchboard: Switchboard, inlet: Socket, outlet: Socket, copies: Sock
         if outlet in ready and outlet.recv() in (b"\x01", b"\x01status"):
             out += switchboard.states()
         if inlet in ready:
-            out += switchboard.push(inlet.recv(), now)
+            sender, *_, data = inlet.recv_multipart()
+            out += switchboard.push(data, now)
+            if out and isinstance(out[-1], events.Status) and out[-1].state == "ended":
+                inlet.send_multipart([sender, b""])  # a receipt, after which the sender may close
         if not inlet.poll(0):  # a source is not silent just because this process is behind
             out += switchboard.expire(now)
         for event in out:

@@ -9,7 +9,10 @@ from rtarray.spatial.stft import FREQUENCIES_HZ
 
 SOUND_M_S = 343.0
 # (distance_m, elevation_deg) of the circles on which talkers are sought, likeliest first.
-CIRCLES = ((1.5, 0), (1.5, 30), (1.5, 50), (0.7, 0), (1.5, -30), (4.0, 0), (1.0, 0), (2.2, 0))
+CIRCLES = (
+    *((1.5, elevation_deg) for elevation_deg in (0, 30, 50, -30)),
+    *((distance_m, 0) for distance_m in (0.7, 4.0, 1.0, 2.2, 1.85, 2.9, 1.2)),
+)
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ class Localiser:
         self._weights = aligned((tiles, mics), SPLIT)
         # The error of a bin's direction falls in step with its frequency.
         self._precision = (np.arange(BINS) ** 2 / (np.arange(BINS) ** 2).sum()).astype(np.float32)
+        # The wider the array, the further off a steering vector from the grid of places can be.
+        self._loading = LOADING * max(1, geometry.aperture_m / 0.3) ** 2
         self._frames = 0
 
     def push(self, spectra: np.ndarray) -> list[Beam]:
@@ -68,7 +70,9 @@ class Localiser:
             ):
                 span = slice(start, start + BLOCK_FRAMES)
                 update_density(heard[span], others[span], JAMMER_KEEP, self._jammers[slot])
-            distortionless(self._jammers[slot], self._seats.steering[slot], LOADING, self._weights)
+            distortionless(
+                self._jammers[slot], self._seats.steering[slot], self._loading, self._weights
+            )
             beams.append(Beam(talker, beam_power(heard, self._weights), masks[:, index]))
         return beams
 
