@@ -9,6 +9,7 @@ import numpy as np
 from rtarray.events import Event, Final, Gap, Partial, Result, Status, TalkerEntry, Talkers, Word
 from rtarray.frames import Block, Message, Notice, Track
 from rtarray.methods import Recogniser
+from rtarray.spatial.geometry import degrees_apart
 from rtarray.spatial.stft import BLOCK_FRAMES, BLOCK_S, HOP_S, frame_edge_s
 from rtarray.speech.strings import Listener, Piece, String
 from rtarray.speech.vocabulary import DIGIT_OF
@@ -16,6 +17,7 @@ from rtarray.speech.vocabulary import DIGIT_OF
 TALKERS_EVERY = 3  # blocks
 AFTER_GAP_S = 1.0  # a string that starts sooner after a gap may have lost its beginning
 PLAINLY_PRESENT = 0.9  # an activity that no echo or leak reaches
+NEAR_DEG = 20  # two tracks this close may be one talker
 ACTIVITY_LAG_S = 0.2
 REMEMBERED_WORDS = 64
 
@@ -26,10 +28,8 @@ class _Voice:
     def __init__(self, recogniser: Recogniser, block: Block, track: Track) -> None:
         self.track, self.width = track, recogniser.width
         self.scorer = recogniser.acoustics.scorer()
-        start_s, step_s = (
-            block.origin_s + frame_edge_s(track.first_frame),
-            self.scorer.stride * HOP_S,
-        )
+        start_s = block.origin_s + frame_edge_s(track.first_frame)
+        step_s = self.scorer.stride * HOP_S
         self.listener = Listener(recogniser.graph, recogniser.rules, start_s, step_s, block.length)
         self.emissions = len(recogniser.graph.owner)
         self.strings: list[String] = []
@@ -58,7 +58,7 @@ class Decoder:
     def __init__(self, recogniser_for: Callable[[str], Recogniser], stream: str = "") -> None:
         self._recogniser_for, self._stream = recogniser_for, stream
         self._voices: dict[int, _Voice] = {}
-        self._published: deque[tuple[int, Piece]] = deque(maxlen=REMEMBERED_WORDS)
+        self._published: deque[tuple[Track, Piece]] = deque(maxlen=REMEMBERED_WORDS)
         self._next = (0.0, 0)  # the origin and index of the block that is due
         self._heard_s = 0.0
         self._whole_from_s = -math.inf
@@ -145,7 +145,7 @@ class Decoder:
                 continue
             if string.is_closed:
                 events.append(self._result(Final, voice, string.words, now_s))
-                self._published.extend((voice.track.talker, word) for word in string.words)
+                self._published.extend((voice.track, word) for word in string.words)
                 voice.shown = ""
             else:
                 open_words[voice] = string.words
@@ -164,13 +164,21 @@ class Decoder:
         self, voice: _Voice, string: String, believed: list[tuple[_Voice, String]]
     ) -> bool:
         """Whether most of the words are what another talker said at the same time."""
-        talker, start_s = voice.track.talker, string.words[0].start_s
-        theirs = [word for who, word in self._published if who != talker and word.end_s > start_s]
+        heard = [
+            (track, word) for track, word in self._published if word.end_s > string.words[0].start_s
+        ]
         for other, rival in believed:
             if other is not voice and other.activity(string) > voice.activity(string):
-                theirs += rival.words
-        if not theirs or voice.activity(string) > PLAINLY_PRESENT:
+                heard += [(other.track, word) for word in rival.words]
+        if not heard:
             return False
+        is_plain, own = voice.activity(string) > PLAINLY_PRESENT, voice.track
+        theirs = [
+            word
+            for track, word in heard
+            if track.talker != own.talker
+            and not (is_plain and degrees_apart(track.azimuth_deg, own.azimuth_deg) > NEAR_DEG)
+        ]
         echoed = sum(any(_is_same(word, other) for other in theirs) for word in string.words)
         return 2 * echoed >= len(string.words)
 

@@ -24,6 +24,14 @@ def test_every_frame_arrives_in_its_place_or_is_counted_as_lost(steps):
     assert expected == sent
 
 
+def test_a_slow_reader_gets_long_runs():
+    ring, gaps = Ring(100, 1), 0
+    for start in range(0, 2000, 2):
+        ring.write(numbered(start, 2))
+        gaps += ring.read(1, 0)[0] > 0
+    assert 5 < gaps < 12
+
+
 def test_a_writer_that_waits_loses_nothing():
     ring, blocks = Ring(20, 1), []
 

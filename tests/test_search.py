@@ -75,7 +75,7 @@ def test_strings(script, strings):
 
 
 def test_dominance_helps_only_a_string_that_stands_alone():
-    faint, clear = ([Piece("one", 0, 1, posterior)] * 3 for posterior in (0.4, 0.6))
+    faint, clear = ([Piece("one", 0, 1, posterior)] * 3 for posterior in (0.45, 0.55))
     assert RULES.believes(String(faint, False, True), 1)
     assert not RULES.believes(String(faint, True, True), 1)
     assert not RULES.believes(String(clear, False, True), -1)
@@ -85,6 +85,11 @@ def test_an_expected_length_closes_at_once_and_waits_through_a_pause():
     assert heard(".12......12......", length=4) == [("1212", 12)]
     assert heard(".121" + "." * 20, length=4) == []
     assert heard(".12.xxxxx.12....", length=4) == []
+
+
+@pytest.mark.parametrize("before", ["xxx2....", ".11112...."])
+def test_a_stray_digit_does_not_shift_the_next_string_of_expected_length(before):
+    assert heard(before + "1121....", length=4)[-1][0] == "1121"
 
 
 def test_an_endless_string_comes_whole_in_pieces_and_memory_is_bounded():

@@ -13,7 +13,7 @@ class Ring:
         self._buffer = np.zeros((frames, channels), np.float32)
         self._written = self._read = 0
         self._losses: deque[tuple[int, int]] = deque()  # before which frame, and how many
-        self._unreported = 0
+        self._unreported, self._is_draining = 0, False
         self._has_audio, self._has_room = threading.Event(), threading.Event()
 
     @property
@@ -23,7 +23,11 @@ class Ring:
     def write(self, block: np.ndarray, lost: int = 0) -> None:
         """Add a block that follows `lost` missing frames. If it does not fit, it is lost too."""
         self._unreported += lost
-        if len(block) > self.room:
+        # Once full, wait until half is free: a slow reader then gets few gaps, not one per block.
+        self._is_draining = len(block) > self.room or (
+            self._is_draining and 2 * self.room < len(self._buffer)
+        )
+        if self._is_draining:
             self._unreported += len(block)
             return
         if self._unreported:

@@ -31,6 +31,7 @@ class _Source:
     last: frames.Message
     heard_at: float = 0.0
     state: events.State = "waiting"
+    detail: str = ""
 
 
 class Switchboard:
@@ -78,7 +79,7 @@ class Switchboard:
         """Only changes of state are published."""
         if state == source.state:
             return []
-        source.state = state
+        source.state, source.detail = state, detail
         log.info("%r: %s%s", at.array, state, f" ({detail!r})" if detail else "")
         return source.decoder.push(
             frames.Notice(at.array, at.source, time.time(), at.emitted_s, state, detail)
@@ -96,7 +97,12 @@ class Switchboard:
     def states(self) -> list[events.Event]:
         """For a new subscriber. These stand outside every stream, and have no `seq`."""
         return [
-            events.Status(array=s.last.array, emitted_s=round(s.last.emitted_s, 3), state=s.state)
+            events.Status(
+                array=s.last.array,
+                emitted_s=round(s.last.emitted_s, 3),
+                state=s.state,
+                detail=s.detail,
+            )
             for s in self._sources.values()
         ] or [events.Status(state="waiting")]
 
@@ -104,10 +110,8 @@ class Switchboard:
 def decode(settings: DecodeSettings) -> None:
     """For ever."""
     recogniser = load_recogniser(settings.method, settings.model)
-    queue, supervisors = (
-        {zmq.SNDHWM: QUEUE_EVENTS},
-        [settings.supervisor] if settings.supervisor else [],
-    )
+    queue = {zmq.SNDHWM: QUEUE_EVENTS}
+    supervisors = [settings.supervisor] if settings.supervisor else []
     with (
         bound(zmq.XPUB, settings.publish, queue | {zmq.XPUB_VERBOSE: 1}) as outlet,
         connected(zmq.PUSH, supervisors, queue) as copies,

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import signal
 import tempfile
 import time
 from collections.abc import Callable
@@ -34,7 +35,12 @@ class _Child:
         self.process = multiprocessing.get_context("spawn").Process(
             target=run_half, args=self._arguments
         )
-        self.process.start()
+        # The child inherits this, so that Ctrl-C cannot make it print a traceback as it starts.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self.process.start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
         self._started_at = time.monotonic()
 
 

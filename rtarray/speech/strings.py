@@ -38,7 +38,7 @@ class Rules(msgspec.Struct, frozen=True):
     pause_s: float  # that ends a string
     alone: tuple[float, ...]  # threshold for 1, 2, ... words; the last is for any more
     in_sentence: tuple[float, ...]  # likewise, with other speech beside or between them
-    dominance_weight: float
+    dominance_weight: float  # for one word; a longer string speaks for itself
     calibration: tuple[float, float]  # slope and offset, from posterior to confidence, in log-odds
 
     def __post_init__(self) -> None:
@@ -56,7 +56,7 @@ class Rules(msgspec.Struct, frozen=True):
             thresholds, dominance = self.in_sentence, min(dominance, 0)
         posterior = sum(word.posterior for word in words) / len(words)
         return (
-            posterior + self.dominance_weight * dominance
+            posterior + self.dominance_weight * dominance / len(words)
             >= thresholds[min(len(words), len(thresholds)) - 1]
         )
 
@@ -83,24 +83,24 @@ class Listener:
         self._search.push(scores)
         path = self._path()
         now_s = self._start_s + self._search.steps * self._step_s
-        pause_s = PATIENT_PAUSE_S if self._length else self._rules.pause_s
-        limit = self._length or MAX_WORDS
-        groups: list[list[Piece]] = []
+        limit, groups = self._length or MAX_WORDS, list[list[Piece]]()
         for piece in path:
             if piece.name in DIGIT_OF and piece.start_s + piece.end_s > 2 * self._closed_s:
-                if not groups or not self._continues(groups[-1], piece, path, pause_s, limit):
+                if (
+                    not groups
+                    or len(groups[-1]) == limit
+                    or self._has_ended(groups[-1], piece.start_s, path)
+                ):
                     groups.append([])
                 groups[-1].append(piece)
         strings = []
         for words in groups:
-            silent_s = now_s - words[-1].end_s
-            is_full = len(words) == limit and silent_s > 1.5 * self._step_s
-            is_closed = is_last or words is not groups[-1] or silent_s > pause_s or is_full
-            other_s = _other_speech_s(
-                path, words[0].start_s - CONTEXT_S, words[-1].end_s + CONTEXT_S
+            is_full = len(words) == limit and now_s - words[-1].end_s > 1.5 * self._step_s
+            is_closed = (
+                is_last or words is not groups[-1] or is_full or self._has_ended(words, now_s, path)
             )
             if not (is_closed and self._length and len(words) < self._length):
-                strings.append(String(words, other_s > SENTENCE_S, is_closed))
+                strings.append(String(words, _is_in_sentence(words, path), is_closed))
             if is_closed:
                 self._closed_s = words[-1].end_s
         is_open = strings and not strings[-1].is_closed
@@ -108,16 +108,18 @@ class Listener:
         self._settled = [piece for piece in self._settled if piece.end_s > keep_s]
         return strings
 
-    def _continues(
-        self, words: list[Piece], word: Piece, path: list[Piece], pause_s: float, limit: int
-    ) -> bool:
-        gap_s = word.start_s - words[-1].end_s
-        if len(words) == limit or gap_s > pause_s:
-            return False
-        # Patience is for silence. It must not string together the stray digits of a conversation.
+    def _has_ended(self, words: list[Piece], at_s: float, path: list[Piece]) -> bool:
+        """Whether a word that started at `at_s` would begin a new string."""
+        pause_s = at_s - words[-1].end_s
+        if pause_s <= self._rules.pause_s or not self._length:
+            return pause_s > self._rules.pause_s
+        # Short of its length, a string may wait longer. But a doubtful digit, one from a
+        # conversation or one too many must not become the start of the next string.
         return (
-            gap_s <= self._rules.pause_s
-            or _other_speech_s(path, words[-1].end_s, word.start_s) < CONTEXT_S
+            pause_s > PATIENT_PAUSE_S
+            or _other_speech_s(path, words[-1].end_s, at_s) > CONTEXT_S
+            or not self._rules.believes(String(words, _is_in_sentence(words, path), False), 0)
+            or words[0].start_s - self._closed_s < self._rules.pause_s
         )
 
     def _path(self) -> list[Piece]:
@@ -135,6 +137,13 @@ class Listener:
             else:
                 unsettled.append(piece)
         return self._settled + unsettled
+
+
+def _is_in_sentence(words: list[Piece], path: list[Piece]) -> bool:
+    return (
+        _other_speech_s(path, words[0].start_s - CONTEXT_S, words[-1].end_s + CONTEXT_S)
+        > SENTENCE_S
+    )
 
 
 def _other_speech_s(path: list[Piece], start_s: float, end_s: float) -> float:
