@@ -18,6 +18,7 @@ TALKERS_EVERY = 3  # blocks
 AFTER_GAP_S = 1.0  # a string that starts sooner after a gap may have lost its beginning
 PLAINLY_PRESENT = 0.9  # an activity that no echo or leak reaches
 NEAR_DEG = 20  # two tracks this close may be one talker
+ECHO_S = 0.1  # how closely an echo's word keeps time with the talker's
 ACTIVITY_LAG_S = 0.2
 REMEMBERED_WORDS = 64
 
@@ -215,5 +216,5 @@ def _digits(words: list[Piece]) -> str:
 
 
 def _is_same(first: Piece, second: Piece) -> bool:
-    shared_s = min(first.end_s, second.end_s) - max(first.start_s, second.start_s)
-    return first.name == second.name and shared_s > 0.5 * (first.end_s - first.start_s)
+    apart_s = max(abs(first.start_s - second.start_s), abs(first.end_s - second.end_s))
+    return first.name == second.name and apart_s < ECHO_S

@@ -1,6 +1,7 @@
 """An array's profile: which channels are microphones, and where they are."""
 
 import tomllib
+import unicodedata
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -54,7 +55,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         used = self.mic_channels
-        if not self.name.isprintable():
+        if any(unicodedata.category(character) == "Cc" for character in self.name):
             raise ValueError("the name has a control character; use plain text")
         if not MIN_MICS <= len(used) <= MAX_MICS:
             raise ValueError(f"found {len(used)} [[mics]]; give {MIN_MICS} to {MAX_MICS}")

@@ -29,7 +29,9 @@ def test_only_the_wanted_split_is_read(folder):
 
 
 def test_a_manifest_from_a_spreadsheet(folder):
-    text = '\r\nPath\tText \tstart_s\t\r\nWAV\t"Four, oh 1"\t1.5\t\r\n\t\t\t\r\nWAV\t27\t3\t\r\n'
+    text = (
+        '\r\nPath\tText \tStart (s)\t\r\nWAV\t"Four,\xa0oh 1"\t1.5\t\r\n\t\t\t\r\nWAV\t27\t3\t\r\n'
+    )
     assert read_truth(manifest(folder, text, "utf-8-sig")) == {
         DEMO: [Said("401", 1.5), Said("27", 3)]
     }
@@ -47,6 +49,7 @@ def test_a_manifest_from_a_spreadsheet(folder):
         ("path\ttext\nWAV\t4127.0\n", "not all digits"),
         ("path\ttext\tstart_s\nWAV\t1\t1,5\n", "give a number such as 1.5"),
         ("path\ttext\tstart_s\tend_s\nWAV\t1\t2\t1\n", "end_s"),
+        ("path\ttext\tazimuth_deg\nWAV\t1\tnan\n", "give a number"),
         ("path\ttext\nWAV\t1\nWAV\t2\n", "give start_s and end_s"),
         ("path\ttext\n", "no rows"),
     ],

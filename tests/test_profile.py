@@ -30,6 +30,11 @@ def test_as_saved_on_windows(folder):
     assert loaded(folder, PAIR.replace("\n", "\r\n").encode("utf-8-sig")) == loaded(folder, PAIR)
 
 
+def test_a_name_in_any_script(folder):
+    name = "Entrée\xa02 👩\u200d🔧"
+    assert loaded(folder, PAIR.replace("pair", name)).name == name
+
+
 def test_listening(folder):
     table = "[listening]\nsector_deg = [45, 135]\nignore_deg = [100]\nlength = 4\n"
     assert loaded(folder, PAIR + table).listening == Listening((45, 135), (100,), 4)

@@ -1,5 +1,6 @@
 """The command table, and the one place where errors become exit statuses."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated, NoReturn
@@ -30,6 +31,8 @@ def rtarray(
 
 
 def run() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as JSON must be, whatever the locale
     try:
         sys.exit(app(prog_name="rtarray", standalone_mode=False))
     except InputError as error:

@@ -1,6 +1,7 @@
 """Tab-separated tables of audio files, with a header row."""
 
 import csv
+import re
 from pathlib import Path
 
 from rtarray.errors import InputError
@@ -23,7 +24,11 @@ def read_manifest(path: Path, required: tuple[str, ...], split: str | None) -> l
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as tab-separated UTF-8") from None
     numbered = [(number, line) for number, line in enumerate(lines, 1) if any(line)]
-    header = [cell.lower() for cell in numbered[0][1]] if numbered else []
+    header = (
+        ["_".join(re.findall(r"[a-z0-9]+", cell.lower())) for cell in numbered[0][1]]
+        if numbered
+        else []
+    )
     for column in required:
         if header.count(column) != 1:
             raise InputError(

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import jiwer
 import msgspec
@@ -26,6 +26,7 @@ from rtarray.speech.vocabulary import DIGIT_OF
 
 NEAR_DEG = 20  # a result from further off is not that talker's
 CONFIDENCE_EDGES = (0.0, 0.5, 0.7, 0.85, 0.95, 1.0)
+_Finite = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class Said(NamedTuple):
@@ -68,14 +69,14 @@ def read_truth(manifest: Path) -> dict[Path, list[Said]]:
     for row in read_manifest(manifest, ("path", "text"), None):
         words, said = spelt_out(row["text"]).split(), truth[Path(row["path"])]
         # A spreadsheet turns digits into 4127.0 or 1.2E+11.
-        if not set(words) <= set(DIGIT_OF) or re.search(r"\d\.\d|[^\x00-\x7f]", row["text"]):
+        if not set(words) <= set(DIGIT_OF) or re.search(r"\d\.\d|[^\s\x00-\x7f]", row["text"]):
             raise InputError(
                 f"{manifest}: {row['text']!r} is not all digits; give only the digits said"
             )
         numbers = {}
         for key in filter(row.get, Said._fields[1:]):
             try:
-                numbers[key] = msgspec.convert(row[key], float, strict=False)
+                numbers[key] = msgspec.convert(row[key], _Finite, strict=False)
             except msgspec.ValidationError:
                 raise InputError(
                     f"{manifest}: {key} is {row[key]!r}; give a number such as 1.5"
