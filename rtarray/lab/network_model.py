@@ -17,31 +17,32 @@ from rtarray.speech.model import Model
 from rtarray.speech.strings import Rules
 from rtarray.speech.viterbi import Graph
 
-WORD_ENTRY, FILLER_ENTRY = -2.0, -3.0
-FILLER_STEP = -0.5
-SILENCE_STEP = 0.0
+# Log-weights of starting a unit and of each step in it. The sequence loss sees the milder ones.
+# In use, other speech costs more, or a doubtful digit inside a string would pass for it.
+WORD_ENTRY, SILENCE_ENTRY = -2.0, -1.0
+FILLER_IN_TRAINING, FILLER_IN_USE = (-3.0, -0.5), (-7.0, -1.0)
 RULES = Rules(
-    pause_s=0.45,
-    alone=(0.6, 0.55, 0.42),
-    in_sentence=(2.0, 0.8, 0.66, 0.62, 0.55),
+    pause_s=0.4,
+    alone=(0.73, 0.68, 0.52, 0.42),
+    in_sentence=(2.0, 0.8, 0.68, 0.63, 0.57),
     dominance_weight=0.25,
-    calibration=(1.0, 0.0),
+    calibration=(1.3, 1.5),
 )
 
 
-def digit_loop() -> tuple[Unit, ...]:
+def digit_loop(filler_weights: tuple[float, float] = FILLER_IN_USE) -> tuple[Unit, ...]:
     """Posteriors already hold what is known of durations, so moving on costs nothing."""
 
-    def unit(name: str, emissions: tuple[int, ...], step: float, entry: float) -> Unit:
+    def unit(name: str, emissions: tuple[int, ...], entry: float, step: float = 0.0) -> Unit:
         steps = (step,) * len(emissions)
         return Unit(name, emissions, steps, steps, entry)
 
     words = [
-        unit(word, tuple(np.repeat(classes, math.ceil(3 / len(classes))).tolist()), 0.0, WORD_ENTRY)
+        unit(word, tuple(np.repeat(classes, math.ceil(3 / len(classes))).tolist()), WORD_ENTRY)
         for word, classes in targets.CLASSES_OF.items()
     ]
-    filler = unit(FILLER, (targets.SILENCE + 1,) * 2, FILLER_STEP, FILLER_ENTRY)
-    return (*words, unit(SILENCE, (targets.SILENCE,), SILENCE_STEP, -1.0), filler)
+    filler = unit(FILLER, (targets.SILENCE + 1,) * 2, *filler_weights)
+    return (*words, unit(SILENCE, (targets.SILENCE,), SILENCE_ENTRY), filler)
 
 
 def train_network(
@@ -56,7 +57,7 @@ def train_network(
         write_examples(stage, paths[room], np.random.default_rng([0, room]))
     network = fit(
         [path for path in paths if path.exists()],
-        Graph(digit_loop()),
+        Graph(digit_loop(FILLER_IN_TRAINING)),
         work / "checkpoint.pt",
         steps,
     )
