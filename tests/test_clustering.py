@@ -62,7 +62,7 @@ def test_an_array_with_no_short_pair_starts_from_its_talkers():
 def literal_memberships(psi, centres):
     distances = np.linalg.norm(psi[:, None] - centres[:, :, None], axis=2)
     distances = np.concatenate(
-        [np.full_like(distances[:, :1], clustering.NOBODY_DISTANCE), distances], 1
+        [np.full_like(distances[:, :1], clustering.NOBODY_DISTANCES[1]), distances], 1
     )
     return 1 / ((distances[:, :, None] / distances[:, None]) ** 2).sum(axis=2)
 

@@ -136,6 +136,8 @@ def test_simulate_then_evaluate(processes, folder):
     (scores,) = processes.json("evaluate", made.stdout.strip(), *array)
     assert (scores["strings"], scores["digits"]) == (4, 16)
     assert scores["digit_error_pct"]["value"] < 15
+    (scores,) = processes.json("evaluate", made.stdout.strip(), *array, "--method", "evidence")
+    assert scores["digit_error_pct"]["value"] < 50
     assert "not empty" in processes.refusal("simulate", folder / "out", *array, "--speech", speech)
 
 

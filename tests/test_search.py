@@ -75,10 +75,11 @@ def test_strings(script, strings):
 
 
 def test_dominance_helps_only_a_string_that_stands_alone():
-    faint, clear = ([Piece("one", 0, 1, posterior)] * 3 for posterior in (0.45, 0.55))
+    faint, clear = ([Piece("one", 0, 1, posterior)] * 3 for posterior in (0.45, 0.51))
     assert RULES.believes(String(faint, False, True), 1)
     assert not RULES.believes(String(faint, True, True), 1)
     assert not RULES.believes(String(clear, False, True), -1)
+    assert RULES.believes(String([Piece("one", 0, 1, 0.6)], False, True), -1)
 
 
 def test_an_expected_length_closes_at_once_and_waits_through_a_pause():

@@ -11,7 +11,7 @@ from rtarray.audio.ring import Ring
 from rtarray.errors import InputError
 from rtarray.profile import Profile, check_rate
 
-BLOCK_S = 0.016
+BLOCK_S = 0.032
 BUFFER_S = 0.25  # that the driver holds, so that a late callback loses nothing
 
 

@@ -8,7 +8,7 @@ from rtarray.audio.files import blocks_of, open_recording
 from rtarray.audio.ring import Ring
 from rtarray.profile import Profile
 
-BLOCK_S = 0.016
+BLOCK_S = 0.032
 FAST_BLOCK_S = 0.25  # when nobody is waiting for the audio in real time
 
 

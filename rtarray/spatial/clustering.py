@@ -14,7 +14,7 @@ PASSES = 5
 BETA = 10  # alpha is 1
 SIDE_BINS = 12  # the neighbourhood is 25 bins by 10 frames
 PAST_FRAMES, FUTURE_FRAMES = 5, 4
-NOBODY_DISTANCE = 0.4
+NOBODY_DISTANCES = (0.4, 1.0, 1.2)  # for directions along one, two and three axes
 
 
 @kernel
@@ -24,7 +24,7 @@ def memberships(directions: np.ndarray, centres: np.ndarray) -> np.ndarray:
     out = np.empty((frames, 1 + len(centres), bins), np.float32)
     for t in range(frames):
         for f in range(0, bins, LANES):
-            summed = fill(NOBODY_DISTANCE**-2)
+            summed = fill(NOBODY_DISTANCES[axes - 1] ** -2)
             store(out, (t, 0, f), summed)
             for k in range(len(centres)):
                 squared = fill(1e-6)

@@ -14,6 +14,7 @@ SETTLED_S = 1.5  # older parts of the path no longer change
 CONTEXT_S = 0.45  # other speech this close to a string puts it in a sentence
 SENTENCE_S = 0.1  # how much of it
 PATIENT_PAUSE_S = 2.5  # the pause that ends a string which is short of its expected length
+LEAST_DOMINANCE = -0.3  # one short word gives little activity, yet a clear one is to be believed
 MAX_WORDS = 200  # a longer string comes in pieces
 
 
@@ -52,6 +53,7 @@ class Rules(msgspec.Struct, frozen=True):
         the only one talking says nothing of which words of a sentence are digits.
         """
         words, thresholds = string.words, self.alone
+        dominance = max(dominance, LEAST_DOMINANCE)
         if string.is_in_sentence:
             thresholds, dominance = self.in_sentence, min(dominance, 0)
         posterior = sum(word.posterior for word in words) / len(words)
