@@ -14,7 +14,7 @@ PASSES = 5
 BETA = 10  # alpha is 1
 SIDE_BINS = 12  # the neighbourhood is 25 bins by 10 frames
 PAST_FRAMES, FUTURE_FRAMES = 5, 4
-NOBODY_DISTANCES = (0.4, 1.0, 1.2)  # for directions along one, two and three axes
+NOBODY_DISTANCES = (0.4, 0.8, 1.0)  # for directions along one, two and three axes
 
 
 @kernel
