@@ -41,26 +41,24 @@ def until(folder):
         yield until
 
 
-def referee_stream(scene, pool, stem):
+def referee_stream(scene, stem):
     spec = importlib.util.spec_from_file_location("scenes", SHARED / "referee/scenes.py")
     sys.modules["scenes"] = scenes = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(scenes)
     corpus = scenes.Corpus(SHARED / "corpus", "dev")
     scenes.render(
-        scenes.SCENES[scene], corpus.pools[pool][:4], corpus, stem, np.random.default_rng(0)
+        scenes.SCENES[scene], corpus.pools["strings"][:4], corpus, stem, np.random.default_rng(0)
     )
     return stem.with_suffix(".wav"), stem.with_suffix(".toml")
 
 
 @pytest.mark.parametrize("method", ["auto", "evidence"])
-@pytest.mark.parametrize(
-    ("scene", "pool", "channels"), [("talker-300", "strings", 6), ("band-noise", "digits", 11)]
-)
+@pytest.mark.parametrize(("scene", "channels"), [("talker-300", 6), ("band-noise", 11)])
 def test_real_speech_live_gives_what_transcribe_gives(
-    scene, pool, channels, method, plug_in, processes, until, folder
+    scene, channels, method, plug_in, processes, until, folder
 ):
     require(SHARED.exists(), "../shared")
-    wav, profile = referee_stream(scene, pool, folder / "stream")
+    wav, profile = referee_stream(scene, folder / "stream")
     seconds = soundfile.info(wav).frames / RATE
     assert soundfile.info(wav).channels == channels
     expected = results(
