@@ -1,1 +1,27 @@
-"""Spoken digits from a microphone array, live, among other talkers."""
+"""Spoken digits from a microphone array, live, among other talkers.
+
+The names here are the public API, which docs/python.md describes.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rtarray.errors import InputError
+from rtarray.events import Audio, Event, Final, Gap, Partial, Status, Talkers, Word
+
+if TYPE_CHECKING:
+    from rtarray.api import Transcriber, transcribe
+    from rtarray.daemon.subscriber import Subscriber, subscribe
+else:
+    # Loaded on first use: a subscriber needs no kernels.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"rtarray has no {name}")
+        module = "daemon.subscriber" if name in ("Subscriber", "subscribe") else "api"
+        return getattr(import_module(f"rtarray.{module}"), name)
+
+
+__all__ = [
+    "Audio", "Event", "Final", "Gap", "InputError", "Partial", "Status", "Subscriber", "Talkers",
+    "Transcriber", "Word", "subscribe", "transcribe",
+]  # fmt: skip

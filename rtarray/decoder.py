@@ -6,75 +6,52 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtarray.events import Event, Final, Gap, Partial, Result, Status, TalkerEntry, Talkers, Word
-from rtarray.frames import Block, Message, Notice, Track
+from rtarray.events import Audio, Event, Final, Gap, Partial, Status, TalkerEntry, Talkers
+from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track
 from rtarray.methods import Recogniser
 from rtarray.spatial.geometry import degrees_apart
-from rtarray.spatial.stft import BLOCK_FRAMES, BLOCK_S, HOP_S, frame_edge_s
-from rtarray.speech.strings import Listener, Piece, String
-from rtarray.speech.vocabulary import DIGIT_OF
+from rtarray.spatial.stft import BLOCK_FRAMES, BLOCK_S, HOP, HOP_S, RATE_HZ, WINDOW
+from rtarray.speech.strings import PATIENT_PAUSE_S, Piece, String
+from rtarray.voice import Voice, digits_of
 
-TALKERS_EVERY = 3  # blocks
-AFTER_GAP_S = 1.0  # a string that starts sooner after a gap may have lost its beginning
+# A string that starts sooner after a gap, or after a device opens, may have lost its beginning.
+AFTER_GAP_S, AFTER_OPENING_S = 1.0, 0.45
 PLAINLY_PRESENT = 0.9  # an activity that no echo or leak reaches
 NEAR_DEG = 20  # two tracks this close may be one talker
 ECHO_S = 0.1  # how closely an echo's word keeps time with the talker's
-ACTIVITY_LAG_S = 0.2
 REMEMBERED_WORDS = 64
-
-
-class _Voice:
-    """One talker's search, and what has been said about them."""
-
-    def __init__(self, recogniser: Recogniser, block: Block, track: Track) -> None:
-        self.track, self.width = track, recogniser.width
-        self.scorer = recogniser.acoustics.scorer()
-        start_s = block.origin_s + frame_edge_s(track.first_frame)
-        step_s = self.scorer.stride * HOP_S
-        self.listener = Listener(recogniser.graph, recogniser.rules, start_s, step_s, block.length)
-        self.emissions = len(recogniser.graph.owner)
-        self.strings: list[String] = []
-        self.activities: deque[tuple[float, float]] = deque(maxlen=64)
-        self.shown = ""  # the digits of the last partial
-
-    def hear(self, track: Track, now_s: float) -> None:
-        self.track = track
-        self.activities.append((now_s, track.activity))
-        features = np.frombuffer(track.features, "<f4").reshape(-1, self.width)
-        self.strings = self.listener.push(self.scorer.push(features))
-
-    def leave(self) -> None:
-        self.strings = self.listener.push(np.empty((0, self.emissions), np.float32), is_last=True)
-
-    def activity(self, string: String) -> float:
-        """While that string, this talker's or another's, was said."""
-        start_s, end_s = string.words[0].start_s, string.words[-1].end_s + ACTIVITY_LAG_S
-        during = [activity for time_s, activity in self.activities if start_s <= time_s <= end_s]
-        return sum(during) / len(during) if during else 0.0
+MOST_FRAMES = 512  # of one track in a block
 
 
 class Decoder:
-    """`recogniser_for` gives the recogniser of a method, by name. `stream` labels the events."""
+    """`recogniser_for` gives the recogniser of a method, by name. `stream` labels the events.
 
-    def __init__(self, recogniser_for: Callable[[str], Recogniser], stream: str = "") -> None:
-        self._recogniser_for, self._stream = recogniser_for, stream
-        self._voices: dict[int, _Voice] = {}
+    `is_restart` says that the stream takes over from one whose capture died.
+    """
+
+    def __init__(
+        self,
+        recogniser_for: Callable[[str], Recogniser],
+        stream: str = "",
+        is_restart: bool = False,
+    ) -> None:
+        self._recogniser_for, self._stream, self._is_restart = recogniser_for, stream, is_restart
+        self._recogniser: Recogniser | None = None
+        self._voices: dict[int, Voice] = {}
         self._published: deque[tuple[Track, Piece]] = deque(maxlen=REMEMBERED_WORDS)
         self._next = (0.0, 0)  # the origin and index of the block that is due
-        self._heard_s = 0.0
-        self._whole_from_s = -math.inf
-        self._seq = 0
+        self._heard_s, self._whole_from_s = 0.0, -math.inf
+        self._seq, self._trouble = 0, ""
 
     def push(self, message: Message) -> list[Event]:
-        """Raises ValueError, with nothing changed, if a block does not fit its method."""
+        """A block from elsewhere must have passed `check`."""
         events = self._notice(message) if isinstance(message, Notice) else self._block(message)
-        return [self._stamp(event, message) for event in events]
-
-    def _stamp(self, event: Event, message: Message) -> Event:
-        self._seq += 1
-        event.array, event.stream, event.seq = message.array, self._stream, self._seq
-        event.emitted_s, event.unix_time = round(message.emitted_s, 3), message.unix_time
-        return event
+        for event in events:
+            if not isinstance(event, Audio):  # which few subscribers get
+                event.seq = self._seq = self._seq + 1
+            event.array, event.stream = message.array, self._stream
+            event.emitted_s, event.unix_time = round(message.emitted_s, 3), message.sender.unix_time
+        return events
 
     def _notice(self, notice: Notice) -> list[Event]:
         events: list[Event] = []
@@ -85,26 +62,45 @@ class Decoder:
             self._voices = {}
         elif notice.state == "interrupted":
             events = self._abandon(notice.emitted_s)
+            self._next = self._next if self._next == (0.0, 0) else (-1.0, 0)  # so a gap follows
+        self._trouble = ""
         return [*events, Status(state=notice.state, detail=notice.detail)]
 
     def _block(self, block: Block) -> list[Event]:
         recogniser = self._recogniser_for(block.method)
-        self._check(block, recogniser.width)
-        self._rules, events = recogniser.rules, []
-        if (block.origin_s, block.index) != self._next:
-            resumed_s = block.origin_s + block.index * BLOCK_S
-            events = [
-                *self._abandon(block.emitted_s),
-                Gap(start_s=round(self._heard_s, 3), end_s=round(resumed_s, 3)),
-            ]
-            self._whole_from_s = resumed_s + AFTER_GAP_S
+        features = {
+            track.talker: np.frombuffer(track.features, "<f4").reshape(-1, recogniser.width)
+            for track in block.tracks
+        }
+        if not self._recogniser:
+            self._recogniser, self._scorer = recogniser, recogniser.acoustics.scorer()
+            self._whole_from_s = AFTER_OPENING_S if block.sender.post else -math.inf
+        events = (
+            self._gap(block)
+            if self._is_restart or (block.origin_s, block.index) != self._next
+            else []
+        )
         self._next, self._heard_s = (block.origin_s, block.index + 1), block.emitted_s
-        present = {track.talker: track for track in block.tracks}
-        for talker, track in present.items():
-            if talker not in self._voices:
-                self._voices[talker] = _Voice(recogniser, block, track)
-            self._voices[talker].hear(track, block.emitted_s)
-        gone = [talker for talker in self._voices if talker not in present]
+        if block.trouble != self._trouble:
+            self._trouble = block.trouble
+            events.append(Status(state="listening", detail=block.trouble))
+        scores = self._scorer.push(features)
+        for track in block.tracks:
+            if track.talker not in self._voices:
+                self._voices[track.talker] = Voice(recogniser, self._scorer, block, track)
+            voice = self._voices[track.talker]
+            voice.hear(track, scores[track.talker], block.emitted_s)
+            if track.audio:
+                start_s = block.origin_s + track.first_frame * HOP_S - (WINDOW - HOP) / RATE_HZ
+                events.append(
+                    Audio(
+                        talker=track.talker,
+                        azimuth_deg=voice.azimuth_deg,
+                        start_s=round(start_s, 6),
+                        pcm=track.audio,
+                    )
+                )
+        gone = self._voices.keys() - features.keys()
         for talker in gone:
             self._voices[talker].leave()
         events += self._results(block.emitted_s)
@@ -112,24 +108,40 @@ class Decoder:
             del self._voices[talker]
         if block.index % TALKERS_EVERY == TALKERS_EVERY - 1:
             entries = [
-                TalkerEntry(t.talker, _azimuth(t), round(t.activity, 2)) for t in block.tracks
+                TalkerEntry(talker, voice.azimuth_deg, round(voice.track.activity, 2))
+                for talker, voice in self._voices.items()
             ]
-            events.append(Talkers(talkers=entries))
+            events.append(Talkers(talkers=entries, mics=block.mics))
         return events
 
-    def _check(self, block: Block, width: int) -> None:
+    def check(self, block: Block) -> None:
+        """Raises ValueError if the block does not fit its method."""
+        recogniser = self._recogniser_for(block.method)
+        if self._recogniser not in (None, recogniser):
+            raise ValueError("the method has changed")
+        if len({track.talker for track in block.tracks}) < len(block.tracks):
+            raise ValueError("a talker has two tracks")
         for track in block.tracks:
-            if not track.features or len(track.features) % (4 * width * BLOCK_FRAMES):
+            blocks, rest = divmod(len(track.features), 4 * recogniser.width * BLOCK_FRAMES)
+            if rest or not 0 < blocks * BLOCK_FRAMES <= MOST_FRAMES or len(track.audio) % 2:
                 raise ValueError("a track is not whole blocks of its method's features")
             if not np.abs(np.frombuffer(track.features, "<f4")).max() < 1e6:
                 raise ValueError("a feature is out of range")
-            if track.talker in self._voices and self._voices[track.talker].width != width:
-                raise ValueError("the method has changed")
+
+    def _gap(self, block: Block) -> list[Event]:
+        resumed_s = block.origin_s + block.index * BLOCK_S
+        gap = Gap(start_s=round(self._heard_s, 3), end_s=round(resumed_s, 3))
+        if self._is_restart:
+            gap.cause, self._is_restart = "restart", False
+        self._whole_from_s = resumed_s + (PATIENT_PAUSE_S if block.length else AFTER_GAP_S)
+        return [*self._abandon(block.emitted_s), gap]
 
     def _abandon(self, now_s: float) -> list[Event]:
         """Forget the open strings, which a gap has cut."""
         voices, self._voices = self._voices.values(), {}
-        return [self._result(Partial, voice, [], now_s) for voice in voices if voice.shown]
+        if self._recogniser:
+            self._scorer.push({})
+        return [voice.result(Partial, [], now_s) for voice in voices if voice.shown]
 
     def _results(self, now_s: float) -> list[Event]:
         events: list[Event] = []
@@ -137,82 +149,52 @@ class Decoder:
             (voice, string)
             for voice in self._voices.values()
             for string in voice.strings
-            if string.words[0].start_s >= self._whole_from_s
-            and self._rules.believes(string, self._dominance(voice, string))
+            if self._believes(voice, string)
         ]
-        open_words: dict[_Voice, list[Piece]] = {}
+        open_words: dict[Voice, list[Piece]] = {}
         for voice, string in believed:
             if self._is_echo(voice, string, believed):
                 continue
             if string.is_closed:
-                events.append(self._result(Final, voice, string.words, now_s))
+                events.append(voice.result(Final, string.words, now_s))
                 self._published.extend((voice.track, word) for word in string.words)
                 voice.shown = ""
             else:
                 open_words[voice] = string.words
         for voice in self._voices.values():
             words = open_words.get(voice, [])
-            if _digits(words) != voice.shown:
-                events.append(self._result(Partial, voice, words, now_s))
-                voice.shown = _digits(words)
+            if (words or voice.shown) and digits_of(words) != voice.shown:
+                events.append(voice.result(Partial, words, now_s))
+                voice.shown = digits_of(words)
         return events
 
-    def _dominance(self, voice: _Voice, string: String) -> float:
+    def _believes(self, voice: Voice, string: String) -> bool:
+        assert self._recogniser
         others = (other.activity(string) for other in self._voices.values() if other is not voice)
-        return voice.activity(string) - max(others, default=0.0)
+        dominance = voice.activity(string) - max(others, default=0.0)
+        is_whole = string.words[0].start_s >= self._whole_from_s
+        return is_whole and self._recogniser.rules.believes(string, dominance)
 
-    def _is_echo(
-        self, voice: _Voice, string: String, believed: list[tuple[_Voice, String]]
-    ) -> bool:
+    def _is_echo(self, voice: Voice, string: String, believed: list[tuple[Voice, String]]) -> bool:
         """Whether most of the words are what another talker said at the same time."""
+        own, activity = voice.track, voice.activity(string)
         heard = [
             (track, word) for track, word in self._published if word.end_s > string.words[0].start_s
         ]
         for other, rival in believed:
-            if other is not voice and other.activity(string) > voice.activity(string):
+            if other is not voice and other.activity(string) > activity:
                 heard += [(other.track, word) for word in rival.words]
-        if not heard:
-            return False
-        is_plain, own = voice.activity(string) > PLAINLY_PRESENT, voice.track
         theirs = [
             word
             for track, word in heard
             if track.talker != own.talker
-            and not (is_plain and degrees_apart(track.azimuth_deg, own.azimuth_deg) > NEAR_DEG)
+            and (
+                activity <= PLAINLY_PRESENT
+                or degrees_apart(track.azimuth_deg, own.azimuth_deg) <= NEAR_DEG
+            )
         ]
         echoed = sum(any(_is_same(word, other) for other in theirs) for word in string.words)
         return 2 * echoed >= len(string.words)
-
-    def _result(
-        self, kind: type[Result], voice: _Voice, pieces: list[Piece], now_s: float
-    ) -> Result:
-        confidences = [self._rules.confidence(piece.posterior) for piece in pieces]
-        words = [
-            Word(p.name, _time(p.start_s, now_s), _time(p.end_s, now_s), round(confidence, 3))
-            for p, confidence in zip(pieces, confidences, strict=True)
-        ]
-        return kind(
-            talker=voice.track.talker,
-            azimuth_deg=_azimuth(voice.track),
-            digits=_digits(pieces),
-            confidence=round(math.prod(confidences), 3) if words else 0.0,
-            start_s=words[0].start_s if words else round(now_s, 3),
-            end_s=words[-1].end_s if words else round(now_s, 3),
-            words=words,
-        )
-
-
-def _time(time_s: float, now_s: float) -> float:
-    """The first and last frames reach a little outside the audio."""
-    return round(min(max(time_s, 0.0), now_s), 3)
-
-
-def _azimuth(track: Track) -> float:
-    return round(track.azimuth_deg, 1) % 360
-
-
-def _digits(words: list[Piece]) -> str:
-    return "".join(DIGIT_OF[word.name] for word in words)
 
 
 def _is_same(first: Piece, second: Piece) -> bool:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 VERSION = 1
 
@@ -25,6 +26,7 @@ class Word(msgspec.Struct):
     start_s: float
     end_s: float
     confidence: float
+    band_weights: list[float] | UnsetType = UNSET
 
 
 class Result(Event, kw_only=True):
@@ -35,6 +37,7 @@ class Result(Event, kw_only=True):
     start_s: float
     end_s: float
     words: list[Word]
+    band_weights: list[float] | UnsetType = UNSET
 
 
 class Partial(Result):
@@ -51,25 +54,58 @@ class TalkerEntry(msgspec.Struct):
     activity: float
 
 
+MicState = Literal["ok", "clipped", "dead", "noisy"]
+
+
+class MicEntry(msgspec.Struct):
+    channel: int
+    level_db: float
+    state: MicState
+
+
+class Load(msgspec.Struct):
+    """Shares of one core, and the messages that the decoder has refused."""
+
+    capture: float | None
+    decoder: float
+    dropped: int
+
+
 class Talkers(Event, kw_only=True):
+    """Who is there, and how the array is doing."""
+
     talkers: list[TalkerEntry]
+    mics: list[MicEntry] = msgspec.field(default_factory=list)
+    load: Load | None = None
 
 
 class Gap(Event, kw_only=True):
-    """Audio was lost."""
+    """Audio was lost, or the results from it."""
 
     start_s: float
     end_s: float
+    cause: Literal["audio", "restart", "missed"] = "audio"
+
+
+class Audio(Event, kw_only=True):
+    """A piece of one talker's cleaned audio: 16 kHz, little-endian 16-bit."""
+
+    talker: int
+    azimuth_deg: float
+    start_s: float
+    pcm: bytes
 
 
 State = Literal["waiting", "listening", "interrupted", "ended"]
 
 
 class Status(Event, kw_only=True):
+    """A change in whether audio flows, or in what is wrong with it."""
+
     state: State
     detail: str = ""
 
 
-AnyEvent = Partial | Final | Talkers | Gap | Status
+AnyEvent = Partial | Final | Talkers | Gap | Status | Audio
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(AnyEvent).decode

@@ -5,15 +5,17 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from rtarray.events import State
-from rtarray.profile import MAX_LENGTH
+from rtarray.events import MicEntry, State
+from rtarray.profile import MAX_LENGTH, MAX_MICS
 
-VERSION = 1
-MAX_MESSAGE_BYTES = 1 << 20
+VERSION = 2
+MAX_MESSAGE_BYTES = 4 << 20
+TALKERS_EVERY = 3  # blocks
 
 Count = Annotated[int, Meta(ge=0, lt=1 << 48)]
 Seconds = Annotated[float, Meta(ge=0, le=1e12)]
 Name = Annotated[str, Meta(max_length=100)]
+Detail = Annotated[str, Meta(max_length=1000)]
 
 
 class Track(msgspec.Struct, array_like=True):
@@ -24,12 +26,20 @@ class Track(msgspec.Struct, array_like=True):
     activity: Annotated[float, Meta(ge=0, le=1)]
     first_frame: Count  # since the origin; a new talker's frames reach back before this block
     features: bytes  # little-endian float32, (frames, the method's width)
+    audio: bytes = b""  # on request: little-endian int16, from the start of the first frame
+
+
+class Sender(msgspec.Struct, array_like=True):
+    """What the capture process adds."""
+
+    run: Name = ""  # tells this process from any other
+    post: Name = ""  # the same for the process that replaces it; empty for a replay
+    unix_time: Seconds | None = None
+    load: Annotated[float, Meta(ge=0, le=1e4)] | None = None
 
 
 class _Message(msgspec.Struct, array_like=True):
     array: Name
-    source: Name  # the capture process adds this, which tells it from any other, and the time
-    unix_time: Seconds | None
     emitted_s: Seconds
 
 
@@ -38,14 +48,18 @@ class Block(_Message, tag=f"block/{VERSION}"):
     origin_s: Seconds  # when the audio last began without a break
     index: Count  # of this block since then
     tracks: Annotated[list[Track], Meta(max_length=16)]
-    length: Annotated[int, Meta(ge=1, le=MAX_LENGTH)] | None  # of the strings expected
+    length: Annotated[int, Meta(ge=1, le=MAX_LENGTH)] | None = None  # of the strings expected
+    mics: Annotated[list[MicEntry], Meta(max_length=MAX_MICS)] = msgspec.field(default_factory=list)
+    trouble: Detail = ""
+    sender: Sender = msgspec.field(default_factory=Sender)
 
 
 class Notice(_Message, tag=f"notice/{VERSION}"):
     """A change of state. It travels with the blocks, so it is never ahead of them."""
 
     state: State
-    detail: Annotated[str, Meta(max_length=1000)] = ""
+    detail: Detail = ""
+    sender: Sender = msgspec.field(default_factory=Sender)
 
 
 Message = Block | Notice

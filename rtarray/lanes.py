@@ -4,11 +4,13 @@ Kernels do the same small matrix algebra at every frequency. Written on these va
 like scalar equations, and LLVM maps them onto whatever vector unit there is (NEON, AVX2, AVX-512).
 
 `load` and `store` move the LANES elements that start at an index of a C-contiguous float32 or
-complex64 array, or the one element of a SPLIT array. They check no bounds.
+complex64 array, or the one element of a SPLIT array. `load` also converts int16. They check no
+bounds.
 """
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -16,6 +18,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
@@ -27,9 +30,31 @@ _INTS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ("contract", "nsz")
 
 intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
-kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
 # For the pieces of kernels: compiled into their callers, so not cached apart.
 helper: Callable[..., Any] = numba.njit(error_model="numpy", forceinline=True, _nrt=False)  # type: ignore
+
+
+class _Cache(FunctionCache):
+    """A file that a power cut left empty, or a full disk, costs a compilation and no more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        except Exception:
+            with suppress(OSError):
+                self.flush()  # type: ignore[no-untyped-call]
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # nowhere is writable
+        compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return compiled
 
 
 def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
@@ -241,27 +266,30 @@ total, peak = _reduction(_add), _reduction(larger)
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
-    """A pointer to `width` floats at an index of an array."""
+    """A pointer to `width` numbers at an index of an array."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     pairs = zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True)
     index = [context.cast(builder, value, kind, types.intp) for value, kind in pairs]
     pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
-    return builder.bitcast(pointer, ir.VectorType(ir.FloatType(), width).as_pointer())
+    number = ir.IntType(16) if kinds[0].dtype == types.int16 else ir.FloatType()
+    return builder.bitcast(pointer, ir.VectorType(number, width).as_pointer())
 
 
 def _held(array: Any, index: Any) -> _Lanes:
     """What an array holds."""
-    known = (types.float32, types.complex64, numba.from_dtype(SPLIT))
+    known = (types.float32, types.int16, types.complex64, numba.from_dtype(SPLIT))
     if array.layout != "C" or array.dtype not in known or array.ndim != len(index):
         raise numba.TypingError(f"no lanes at {index} of {array}")
-    return _REAL if array.dtype == types.float32 else _COMPLEX
+    return _REAL if array.dtype in known[:2] else _COMPLEX
 
 
 def _order(dtype: Any) -> np.ndarray:
     """Where in memory each float of each part lies, (parts, LANES)."""
     if dtype == types.complex64:
         return np.arange(2 * LANES).reshape(LANES, 2).T
-    return np.arange(LANES if dtype == types.float32 else 2 * LANES).reshape(-1, LANES)
+    return np.arange(LANES if dtype in (types.float32, types.int16) else 2 * LANES).reshape(
+        -1, LANES
+    )
 
 
 @intrinsic
@@ -269,8 +297,10 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         order = _order(array.dtype)
         whole = builder.load(
-            _address(context, builder, signature.args, values, order.size), align=4
+            _address(context, builder, signature.args, values, order.size), align=2
         )
+        if array.dtype == types.int16:
+            whole = builder.sitofp(whole, _FLOATS)
         return cgutils.pack_array(builder, [_shuffle(builder, whole, whole, row) for row in order])
 
     return _held(array, index)(array, index), emit
@@ -286,6 +316,6 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         )
         return context.get_dummy_value()
 
-    if value != _held(array, index):
+    if value != _held(array, index) or array.dtype == types.int16:
         raise numba.TypingError(f"cannot store {value} in {array}")
     return types.none(array, index, value), emit

@@ -9,12 +9,14 @@ from typing import Protocol
 import numpy as np
 
 from rtarray.errors import InputError
-from rtarray.features import enhanced, evidence
+from rtarray.features import enhanced, evidence, subband
 from rtarray.spatial.geometry import Geometry
 from rtarray.spatial.talkers import Talker
+from rtarray.speech.bands import BandModel
 from rtarray.speech.gaussians import EvidenceModel
 from rtarray.speech.model import Model
 from rtarray.speech.network import Network
+from rtarray.speech.scorers import Scorer
 from rtarray.speech.viterbi import Graph
 
 
@@ -24,12 +26,8 @@ class Features(Protocol):
     def push(self, spectra: np.ndarray) -> dict[Talker, np.ndarray]:
         """Each talker's features (frames, width), which end `lag_frames` before this block does."""
 
-
-class Scorer(Protocol):
-    stride: int  # frames in a step
-
-    def push(self, features: np.ndarray) -> np.ndarray:
-        """The log emission scores (steps, emissions) that these features complete."""
+    def sound(self, talker: Talker, frames: int) -> np.ndarray:
+        """The talker's beam in the last `frames` of those features, complex (frames, bins)."""
 
 
 class Acoustics(Protocol):
@@ -46,6 +44,7 @@ class Method:
 METHODS = {
     "auto": Method(enhanced.EnhancedFeatures, enhanced.WIDTH, Network),
     "evidence": Method(evidence.EvidenceFeatures, evidence.WIDTH, EvidenceModel),
+    "subband": Method(subband.SubbandFeatures, subband.WIDTH, BandModel),
 }
 
 
@@ -61,7 +60,8 @@ class Recogniser:
     def __init__(self, model: Model) -> None:
         if not model.units:
             raise ValueError("it has no units")
-        self.method, self.rules, self.graph = model.method, model.rules, Graph(model.units)
+        self.model, self.graph = model, Graph(model.units)
+        self.method, self.rules = model.method, model.rules
         method = method_named(model.method)
         self.width = method.width
         self.acoustics = method.acoustics(model.arrays, method.width, len(self.graph.owner))

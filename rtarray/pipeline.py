@@ -1,11 +1,10 @@
 """The front end and the decoder in one process: samples in, events out."""
 
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from rtarray.audio.files import blocks_of, open_recording
+from rtarray.audio.files import Source, open_recording
 from rtarray.decoder import Decoder
 from rtarray.errors import InputError
 from rtarray.events import Event
@@ -17,35 +16,54 @@ from rtarray.profile import Profile, check_rate
 
 class Pipeline:
     def __init__(
-        self, profile: Profile, rate_hz: int, recogniser: Recogniser, stream: str = ""
+        self,
+        profile: Profile,
+        rate_hz: int,
+        recogniser: Recogniser,
+        stream: str = "",
+        audio: bool = False,
     ) -> None:
         check_rate(rate_hz, "the audio")
-        self._channels = profile.channels
-        self._frontend = Frontend(profile, rate_hz, recogniser.method)
+        self._channels, self._has_ended = profile.channels, False
+        self._frontend = Frontend(profile, rate_hz, recogniser.method, audio)
         self._decoder = Decoder(lambda _: recogniser, stream)
 
     def push(self, samples: np.ndarray) -> list[Event]:
-        """Any number of frames, (frames, the profile's channels), with full scale at 1."""
+        """Any number of frames, (frames, the profile's channels), as int16, int32, or floats with
+        full scale at 1.
+        """
+        if self._has_ended:
+            raise InputError("the audio was finished; start a new one for more")
+        if samples.dtype in (np.int16, np.int32):
+            samples = samples * np.float32(2.0 ** (1 - 8 * samples.itemsize))
         if samples.ndim != 2 or samples.shape[1] != self._channels or samples.dtype.kind != "f":
             raise InputError(
                 f"got {samples.dtype} samples of shape {samples.shape}; "
-                f"give floats of shape (frames, {self._channels})"
+                f"give floats, int16 or int32 of shape (frames, {self._channels})"
             )
         return self._decode(self._frontend.push(samples.astype(np.float32, copy=False)))
 
     def finish(self) -> list[Event]:
         """The audio has ended: close every open string."""
-        return self._decode(self._frontend.finish())
+        had_ended, self._has_ended = self._has_ended, True
+        return [] if had_ended else self._decode(self._frontend.finish())
+
+    def run(self, blocks: Iterable[np.ndarray]) -> Iterator[Event]:
+        """Push them all, and finish."""
+        for block in blocks:
+            yield from self.push(block)
+        yield from self.finish()
 
     def _decode(self, messages: list[Message]) -> list[Event]:
         return [event for message in messages for event in self._decoder.push(message)]
 
 
 def transcribe(
-    path: Path, profile: Profile, recogniser: Recogniser, stream: str = ""
+    source: Source, profile: Profile, recogniser: Recogniser, stream: str = "", audio: bool = False
 ) -> Iterator[Event]:
-    with open_recording(path, profile) as file:
-        pipeline = Pipeline(profile, file.samplerate, recogniser, stream)
-        for block in blocks_of(file, file.samplerate):
-            yield from pipeline.push(block)
-    yield from pipeline.finish()
+    with open_recording(source, profile) as recording:
+        rate_hz = recording.rate_hz
+        frames = rate_hz // 8 if recording.seconds is None else rate_hz  # a pipe may be live
+        yield from Pipeline(profile, rate_hz, recogniser, stream, audio).run(
+            recording.blocks(frames)
+        )

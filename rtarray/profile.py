@@ -1,30 +1,35 @@
 """An array's profile: which channels are microphones, and where they are."""
 
+import json
 import tomllib
 import unicodedata
 from importlib.resources import files
+from os import PathLike
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
 from rtarray.errors import InputError
+from rtarray.text import read_text
 
 MIN_MICS, MAX_MICS, MAX_CHANNELS = 2, 16, 64
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 96_000
 MIN_SPACING_M, MAX_APERTURE_M = 0.002, 4.0
+MIN_RANGE_M, MAX_RANGE_M = 0.1, 20.0
 MAX_LENGTH = 64
-MAX_PROFILE_BYTES = 1 << 20
+MAX_PROFILE_MIB = 1
 
 Channel = Annotated[int, Meta(ge=0, lt=MAX_CHANNELS)]
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 
 
-class Mic(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Mic(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     channel: Channel
     position_m: tuple[float, float, float]
+    inverted: bool = False  # wired the other way round
 
 
 class Band(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,15 +40,23 @@ class Band(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     channels: Annotated[tuple[Channel, ...], Meta(min_length=1)]
 
 
-class Listening(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Listening(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """What the user knows about the talkers."""
 
     sector_deg: tuple[Degrees, Degrees] | None = None  # anticlockwise from first to second
     ignore_deg: Annotated[tuple[Degrees, ...], Meta(max_length=32)] = ()
     length: Annotated[int, Meta(ge=1, le=MAX_LENGTH)] | None = None  # digits in a string
+    position_m: tuple[float, float, float] | None = None  # the only place that is listened to
+
+    def __post_init__(self) -> None:
+        if self.position_m and (self.sector_deg or self.ignore_deg):
+            raise ValueError(
+                "a fixed position leaves no use for a sector or directions to ignore; "
+                "give one or the other"
+            )
 
 
-class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
     channels: Annotated[int, Meta(ge=MIN_MICS, le=MAX_CHANNELS)]
     mics: tuple[Mic, ...]
@@ -72,10 +85,21 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             if not set(band.channels) <= set(used):
                 raise ValueError("a band has a channel that is not in [[mics]]; remove it")
         _check_geometry(self.positions_m)
+        if point_m := self.listening.position_m:
+            ranges_m = np.linalg.norm(self.positions_m - point_m, axis=1)
+            if not MIN_RANGE_M <= ranges_m.min() <= MAX_RANGE_M:
+                raise ValueError(
+                    f"the talker's position is {ranges_m.min():g} m from the nearest microphone; "
+                    f"give one from {MIN_RANGE_M:g} to {MAX_RANGE_M:g} m away, in metres"
+                )
 
     @property
     def mic_channels(self) -> list[int]:
         return [mic.channel for mic in self.mics]
+
+    @property
+    def signs(self) -> np.ndarray:
+        return np.array([-1 if mic.inverted else 1 for mic in self.mics], np.float32)
 
     @property
     def positions_m(self) -> np.ndarray:
@@ -114,29 +138,40 @@ def shipped_profiles() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def load_profile(array: str | Path) -> Profile:
+def load_profile(array: str | PathLike[str]) -> Profile:
     """Read the shipped profile of that name, or else the file at that path."""
     shipped = shipped_profiles()
-    path = shipped.get(str(array), Path(array))
-    try:
-        with open(path, "rb") as file:
-            content = file.read(MAX_PROFILE_BYTES + 1)
-    except OSError as error:
+    path = shipped.get(array, Path(array)) if isinstance(array, str) else Path(array)
+    if not path.exists():
         raise InputError(
-            f"cannot read the profile {path}: {error.strerror}; "
-            f"give a TOML file or one of {', '.join(shipped)}"
-        ) from None
-    if len(content) > MAX_PROFILE_BYTES:
-        raise InputError(f"{path} is over 1 MiB, so it is not a profile; give a TOML file")
+            f"there is no profile {path}; give a TOML file or one of {', '.join(shipped)}"
+        )
     try:
-        return msgspec.convert(tomllib.loads(content.decode("utf-8-sig")), Profile)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save the profile as UTF-8") from None
+        return checked(tomllib.loads(read_text(path, MAX_PROFILE_MIB)), str(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}; correct that line") from None
+
+
+def checked(keys: object, source: str) -> Profile:
+    try:
+        return msgspec.convert(keys, Profile)
     except msgspec.ValidationError as error:
         cure = "" if isinstance(error.__cause__, ValueError) else f"; the keys are {_KEYS}"
-        raise InputError(f"{path}: {error}{cure}") from None
+        raise InputError(f"{source}: {error}{cure}") from None
+
+
+def as_toml(profile: Profile) -> str:
+    """Only the keys that differ from their defaults."""
+
+    def rows(table: dict[str, Any]) -> str:
+        # These values are the same in JSON as in TOML.
+        return "".join(f"{k} = {json.dumps(v, ensure_ascii=False)}\n" for k, v in table.items())
+
+    keys = msgspec.to_builtins(profile)
+    tables = [(f"[[{name}]]", table) for name in ("mics", "bands") for table in keys.pop(name, ())]
+    if listening := keys.pop("listening", None):
+        tables.append(("[listening]", listening))
+    return rows(keys) + "".join(f"\n{name}\n{rows(table)}" for name, table in tables)
 
 
 _KEYS = "; ".join(

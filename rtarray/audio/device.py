@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtarray.audio.ring import Ring
+from rtarray.audio.ring import Ring, period_frames
 from rtarray.errors import InputError
-from rtarray.profile import Profile, check_rate
+from rtarray.profile import Profile, check_rate, load_profile, shipped_profiles
 
-BLOCK_S = 0.032
 BUFFER_S = 0.25  # that the driver holds, so that a late callback loses nothing
 
 
@@ -61,6 +60,12 @@ def list_cards() -> list[Card]:
     ]
 
 
+def known_arrays(cards: list[Card]) -> list[tuple[Card, Profile]]:
+    """The cards that a shipped profile names."""
+    profiles = list(map(load_profile, shipped_profiles()))
+    return [(card, p) for card in cards for p in profiles if p.device and card.is_called(p.device)]
+
+
 def find_card(name: str, cards: list[Card]) -> Card:
     """The one card of that name, or with that in its name. Never another in its place."""
     found = [card for card in cards if card.name == name] or [c for c in cards if c.is_called(name)]
@@ -85,6 +90,10 @@ class Device:
         self._stream: Any = None
         self._heard_at: float | None = None
         self._is_resuming = False
+
+    @property
+    def has_worked(self) -> bool:
+        return self._heard_at is not None
 
     def find(self) -> int:
         """Look for the card, and return the rate at which it will be opened."""
@@ -111,7 +120,7 @@ class Device:
 
         try:
             self._stream = audio.InputStream(
-                rate_hz, int(rate_hz * BLOCK_S), self._card.number, self._profile.channels,
+                rate_hz, period_frames(rate_hz), self._card.number, self._profile.channels,
                 "float32", BUFFER_S, callback=copy,
             )  # fmt: skip
             self._stream.start()

@@ -1,50 +1,152 @@
-"""Audio files."""
+"""Audio files, and an array's recording in one or several of them."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import soundfile
 
-from rtarray.audio.unfinished import Mended
+from rtarray.audio.unfinished import is_unfinished, open_rest, read_header
 from rtarray.errors import InputError
 from rtarray.profile import Profile, check_rate
+
+STDIN = Path("-")
+SUFFIXES = (".wav", ".flac", ".w64", ".rf64")  # of the files in a folder that count
+UNEQUAL_S = 1.0  # by which the files of one recording may differ
+
+# One file with every channel, a folder of mono files, or mono files in order.
+Source = Path | tuple[Path, ...]
 
 
 @contextmanager
 def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
-    try:
-        # Opened here first, as libsndfile calls every failure to open "System error".
-        handle = Mended(path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
-    try:
+    if path == STDIN and os.isatty(0):
+        raise InputError("standard input is a terminal; pipe a WAV stream in, or name a file")
+    with ExitStack() as stack:
+        try:
+            # Opened here first, as libsndfile calls every failure to open "System error".
+            handle = stack.enter_context(open(os.dup(0) if path == STDIN else path, "rb", 0))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
+        try:
+            yield stack.enter_context(_opened(handle, path))
+        except soundfile.LibsndfileError as error:
+            cause = error.error_string.rstrip(".")
+            raise InputError(
+                f"cannot read {path} as audio: {cause}; give a WAV or FLAC file"
+            ) from None
+
+
+def _opened(handle: IO[bytes], path: Path) -> soundfile.SoundFile:
+    header = read_header(handle)
+    if handle.seekable() and not (header and is_unfinished(header, handle)):
+        handle.seek(0)
         # libsndfile closes a descriptor that it fails to read, so it gets one of its own.
-        source = os.dup(handle.fileno()) if handle.length_at is None else handle
-        with handle, soundfile.SoundFile(source) as file:
-            yield file
-    except soundfile.LibsndfileError as error:
-        cause = error.error_string.rstrip(".")
-        raise InputError(f"cannot read {path} as audio: {cause}; give a WAV or FLAC file") from None
+        return soundfile.SoundFile(os.dup(handle.fileno()))
+    if not header:
+        raise InputError(
+            f"{path} is a pipe that carries no WAV; send WAV, as `ffmpeg -f wav -` does"
+        )
+    try:
+        return open_rest(header, handle)
+    except ValueError:
+        raise InputError(f"{path} is compressed WAV of unknown length; convert it to PCM") from None
+
+
+class Recording:
+    def __init__(self, files: list[soundfile.SoundFile], channels: list[int], width: int) -> None:
+        self._files, self._channels, self._width = files, channels, width
+        self.rate_hz: int = files[0].samplerate
+        self.seconds = max(f.frames for f in files) / self.rate_hz if files[0].seekable() else None
+
+    def blocks(self, frames: int) -> Iterator[np.ndarray]:
+        """Float32 (frames, the profile's channels), the last perhaps shorter."""
+        while True:
+            parts = [file.read(frames, dtype="float32", always_2d=True) for file in self._files]
+            block = parts[0]
+            if len(parts) > 1:
+                block = np.zeros((max(map(len, parts)), self._width), np.float32)
+                for channel, part in zip(self._channels, parts, strict=True):
+                    block[: len(part), channel] = part[:, 0]
+            if not len(block):
+                return
+            yield block
+
+
+def _counted(path: Path) -> list[str | int]:
+    """A key by which mic2 comes before mic10."""
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def sources_in(paths: Sequence[Path], profile: Profile) -> list[Source]:
+    """Each path is a recording, unless they are a mono file for each microphone or channel."""
+    if len(paths) in (len(profile.mics), profile.channels) and paths[0].is_file():
+        with open_audio(paths[0]) as first:
+            if first.channels == 1:
+                # A shell's wildcard puts mic10 before mic2.
+                by_number = sorted(paths, key=_counted)
+                is_by_letter = [p.stem for p in paths] == sorted(p.stem for p in paths)
+                return [tuple(by_number if is_by_letter else paths)]
+    return list(paths)
+
+
+def is_pipe(source: Source) -> bool:
+    return isinstance(source, Path) and (source == STDIN or source.is_fifo())
+
+
+def name_of(source: Source) -> str:
+    return str(source if isinstance(source, Path) else source[0])
 
 
 @contextmanager
-def open_recording(path: Path, profile: Profile) -> Iterator[soundfile.SoundFile]:
-    """A file that the array of this profile could have recorded."""
-    with open_audio(path) as file:
-        if file.channels != profile.channels:
-            raise InputError(
-                f"{path} has {file.channels} channel{'s' * (file.channels != 1)}, but the profile "
-                f"{profile.name} has {profile.channels}; "
-                "give the profile of the array that recorded it"
-            )
-        check_rate(file.samplerate, str(path))
-        yield file
+def open_recording(source: Source, profile: Profile) -> Iterator[Recording]:
+    """What the array of this profile could have recorded."""
+    name, mics = name_of(source), len(profile.mics)
+    paths = (source,) if isinstance(source, Path) else source
+    if is_folder := paths[0].is_dir():
+        found = (p for p in paths[0].glob("[!.]*") if p.suffix.lower() in SUFFIXES)
+        paths = tuple(sorted(found, key=_counted))
+    if is_folder and len(paths) not in (mics, profile.channels):
+        raise InputError(
+            f"{name} is a folder of {len(paths)} audio files; give a recording, or a folder "
+            f"with one mono file for each of the {mics} microphones"
+        )
+    with ExitStack() as stack:
+        files = [stack.enter_context(open_audio(path)) for path in paths]
+        for path, file in zip(paths, files, strict=True):
+            check_rate(file.samplerate, str(path))
+            if len(files) > 1:
+                _check_part(path, file, files[0], name)
+            elif file.channels != profile.channels:
+                cure = f", or a mono file for each of its {mics} microphones" * (file.channels == 1)
+                raise InputError(
+                    f"{path} has {file.channels} channel{'s' * (file.channels != 1)}, but the "
+                    f"profile {profile.name} has {profile.channels}; "
+                    f"give the profile of the array that recorded it{cure}"
+                )
+        channels = sorted(profile.mic_channels) if len(files) == mics else range(profile.channels)
+        yield Recording(files, list(channels), profile.channels)
 
 
-def blocks_of(file: soundfile.SoundFile, frames: int) -> Iterator[np.ndarray]:
-    """Float32 (frames, channels), the last perhaps shorter."""
-    while len(block := file.read(frames, dtype="float32", always_2d=True)):
-        yield block
+def _check_part(
+    path: Path, file: soundfile.SoundFile, first: soundfile.SoundFile, name: str
+) -> None:
+    if file.channels != 1:
+        cause = f"it has {file.channels} channels"
+    elif file.samplerate != first.samplerate:
+        cause = f"its rate is {file.samplerate} Hz, not {first.samplerate}"
+    elif abs(file.frames - first.frames) > UNEQUAL_S * first.samplerate:
+        cause = "it lasts {:.1f} s, not {:.1f}".format(
+            *(f.frames / f.samplerate for f in (file, first))
+        )
+    else:
+        return
+    raise InputError(
+        f"{path} is not one microphone of the recording {name}: {cause}; "
+        "give mono files that were recorded together"
+    )

@@ -6,6 +6,13 @@ from collections import deque
 import numpy as np
 
 
+def period_frames(rate_hz: int) -> int:
+    """How much a source delivers at once. Each wake-up costs CPU, so it is the front end's own
+    block, unless resampling would leave the two out of step and the block waiting.
+    """
+    return 1024 if rate_hz == 16_000 else int(0.016 * rate_hz)
+
+
 class Ring:
     """Each side advances only its own counter, so neither takes a lock around the audio."""
 
@@ -54,7 +61,8 @@ class Ring:
             lost = self._losses.popleft()[1]
         if self._losses:
             end = min(end, self._losses[0][0])
-        block = self._buffer.take(np.arange(self._read, end) % len(self._buffer), axis=0)
-        self._read = end
+        start = self._read % len(self._buffer)
+        block = self._buffer[start : start + end - self._read].copy()
+        self._read += len(block)
         self._has_room.set()
         return lost, block

@@ -7,16 +7,21 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rtarray.cli import daemon, devices, lab, transcribe
+from rtarray.cli import daemon, devices, lab, listen, profiles, transcribe
 from rtarray.errors import BAD_INPUT, InputError, report
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    daemon.demo, daemon.run, daemon.capture, daemon.decode, daemon.listen,
-    transcribe.transcribe, devices.devices,
-    lab.simulate, lab.evaluate, lab.voices, lab.train,
+    daemon.demo, daemon.run, listen.listen, listen.monitor, transcribe.transcribe,
+    devices.devices, devices.doctor, devices.record, devices.inspect,
+    daemon.capture, daemon.decode, daemon.hub, daemon.keys,
+    lab.simulate, lab.evaluate, lab.voices, lab.train, lab.reproduce,
 ):  # fmt: skip
     app.command()(command)
+profile = typer.Typer(help="Make an array's profile, or draw it.", rich_markup_mode=None)
+for maker in (profiles.line, profiles.ring, profiles.grid, profiles.import_, profiles.draw):
+    profile.command(maker.__name__.rstrip("_"))(maker)
+app.add_typer(profile, name="profile")
 
 
 @app.callback(invoke_without_command=True)

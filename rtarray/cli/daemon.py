@@ -1,9 +1,10 @@
-"""The daemon, whole or in halves, and its subscriber."""
+"""The daemon, whole or in parts."""
 
 import logging
 import sys
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
@@ -11,55 +12,43 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from rtarray.cli import options
-from rtarray.cli.display import Display, print_json
+from rtarray.cli.display import Display
 from rtarray.cli.options import MethodName
+from rtarray.daemon.hub import open_hub
+from rtarray.daemon.keys import make_keys
 from rtarray.daemon.process import run_half, stop_on_signals
+from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings, DecodeSettings
-from rtarray.daemon.subscriber import subscribe
 from rtarray.daemon.supervisor import supervise
-from rtarray.daemon.transport import check_endpoint, default_endpoint
-from rtarray.errors import InputError
+from rtarray.daemon.transport import check_endpoint, check_use_of_keys, default_endpoint
+from rtarray.errors import InputError, printable
 from rtarray.profile import Profile, load_profile
 
-Device = Annotated[str | None, Option(help="Part of a sound card's name. Default: the profile's.")]
-Wait = Annotated[bool, Option("--wait", help="If the device is absent at the start, wait for it.")]
-Replay = Annotated[Path | None, Option(help="Play this recording instead of a device.")]
+Wait = Annotated[bool, Option(help="For a device that is absent or busy at the start.")]
 Speed = Annotated[float | None, Option(help="Of a replay: 1 (default) is real time, 0 flat out.")]
 Publish = Annotated[str | None, Option(help="Endpoint for events. Default: a private socket.")]
 Frames = Annotated[str | None, Option(help="Endpoint for frames. Default: a private socket.")]
+Audio = Annotated[bool, Option("--audio", help="Offer each talker's audio to subscribers.")]
 DEMO = Path(str(files("rtarray") / "demo"))
 
 
 def _capture_settings(
-    profile: Profile,
-    method: MethodName,
-    device: Device,
-    wait: Wait,
-    replay: Replay,
-    speed: Speed,
-    frames: str = "",
+    profile: Profile, method: MethodName, replay: options.Replay, speed: Speed
 ) -> CaptureSettings:
-    if replay and (device or wait):
-        raise InputError("--replay takes the place of a device; leave out --device and --wait")
     if speed is not None and not (replay and (speed == 0 or speed >= 0.01)):
         raise InputError("--speed goes with --replay, and is 0 or at least 0.01; correct it")
-    if not (replay or device or profile.device):
-        raise InputError("there is nothing to listen to; give --device NAME or --replay FILE")
-    device = None if replay else device or profile.device
     return CaptureSettings(
-        profile, method.value, frames, device, wait, replay, 1.0 if speed is None else speed
+        profile, method.value, replay=replay, speed=1 if speed is None else speed
     )
 
 
-def _endpoint(given: str | None, name: str) -> str:
-    return default_endpoint(name) if given is None else check_endpoint(given)
+def _endpoint(given: str | None, name: str, keys: options.Keys) -> str:
+    return default_endpoint(name) if given is None else check_endpoint(given, keys)
 
 
 def demo(method: options.Method = MethodName.auto, speed: Speed = None) -> None:
     """Replay a bundled recording of two talkers through the daemon. Needs no sound card."""
-    capture = _capture_settings(
-        load_profile("linear6"), method, None, False, DEMO / "two-talkers.flac", speed
-    )
+    capture = _capture_settings(load_profile("linear6"), method, DEMO / "two-talkers.flac", speed)
     print((DEMO / "two-talkers.txt").read_text(encoding="utf-8"), flush=True)
     with tempfile.TemporaryDirectory(prefix="rtarray-") as folder:
         decode = DecodeSettings(f"ipc://{folder}/events", method=method.value)
@@ -67,67 +56,101 @@ def demo(method: options.Method = MethodName.auto, speed: Speed = None) -> None:
 
 
 def run(
-    array: options.Array,
-    device: Device = None,
-    wait: Wait = False,
-    replay: Replay = None,
+    array: options.PluggedArray = None,
+    device: options.Device = None,
+    wait: Wait = True,
+    replay: options.Replay = None,
     speed: Speed = None,
     publish: Publish = None,
+    keys: options.Keys = None,
+    audio: Audio = False,
     method: options.Method = MethodName.auto,
     model: options.ModelFile = None,
     sector: options.Sector = None,
     ignore: options.Ignore = None,
     length: options.Length = None,
+    position: options.Position = None,
 ) -> None:
     """Listen to an array and publish the digits said. They are shown only on a terminal."""
-    profile = options.profile_with(array, sector, ignore, length)
-    capture = _capture_settings(profile, method, device, wait, replay, speed)
-    decode = DecodeSettings(_endpoint(publish, "events"), method=method.value, model=model)
-    raise Exit(supervise(capture, decode, Display() if sys.stdout.isatty() else lambda _: None))
+    check_use_of_keys(keys, publish)
+    array, device = options.array_and_device(array, device, replay)
+    if replay == Path("-"):
+        raise InputError("run cannot read standard input; use `capture` or `transcribe` for a pipe")
+    profile = options.profile_with(array, sector, ignore, length, position)
+    capture = _capture_settings(profile, method, replay, speed)
+    decode = DecodeSettings(_endpoint(publish, "events", keys), "", keys, method.value, model)
+    show = Display() if sys.stdout.isatty() else lambda _: None
+    raise Exit(supervise(replace(capture, device=device, wait=wait, audio=audio), decode, show))
 
 
 def capture(
-    array: options.Array,
-    device: Device = None,
-    wait: Wait = False,
-    replay: Replay = None,
+    array: options.PluggedArray = None,
+    device: options.Device = None,
+    wait: Wait = True,
+    replay: options.Replay = None,
     speed: Speed = None,
     frames: Frames = None,
+    keys: options.Keys = None,
+    audio: Audio = False,
     method: options.Method = MethodName.auto,
     sector: options.Sector = None,
     ignore: options.Ignore = None,
     length: options.Length = None,
+    position: options.Position = None,
 ) -> None:
     """The first half of `run`: listen, separate the talkers, and send frames to a decoder."""
-    profile = options.profile_with(array, sector, ignore, length)
-    run_half(
-        _capture_settings(profile, method, device, wait, replay, speed, _endpoint(frames, "frames"))
+    check_use_of_keys(keys, frames)
+    array, device = options.array_and_device(array, device, replay)
+    profile = options.profile_with(array, sector, ignore, length, position)
+    settings, frames = (
+        _capture_settings(profile, method, replay, speed),
+        _endpoint(frames, "frames", keys),
     )
+    run_half(replace(settings, frames=frames, keys=keys, device=device, wait=wait, audio=audio))
 
 
 def decode(
     frames: Frames = None,
     publish: Publish = None,
+    keys: options.Keys = None,
     method: options.Method = MethodName.auto,
     model: options.ModelFile = None,
 ) -> None:
     """The second half of `run`: take frames from any number of arrays, and publish events."""
-    run_half(
-        DecodeSettings(
-            _endpoint(publish, "events"), _endpoint(frames, "frames"), method.value, model
-        )
-    )
+    check_use_of_keys(keys, frames, publish)
+    endpoints = _endpoint(publish, "events", keys), _endpoint(frames, "frames", keys)
+    run_half(DecodeSettings(*endpoints, keys, method.value, model))
 
 
-def listen(
-    endpoint: Annotated[
-        str | None, Argument(help="Default: your daemon's, and the system's.")
-    ] = None,
-    json: options.Json = False,
+def hub(
+    decoders: Annotated[list[str], Argument(help="The endpoints at which they publish.")],
+    publish: Publish = None,
+    keys: options.Keys = None,
 ) -> None:
-    """Print a running daemon's events."""
+    """Publish the events of several decoders from one address."""
+    check_use_of_keys(keys, publish, *decoders)
+    publish, notifier = _endpoint(publish, "events", keys), Notifier()
+    if publish in (check_endpoint(decoder, keys) for decoder in decoders):
+        raise InputError(f"the hub would listen to itself at {publish}; give another --publish")
     stop_on_signals()
-    show = print_json if json else Display(shows_status=True, names_array=True)
-    with suppress(KeyboardInterrupt), subscribe(endpoint) as subscriber:
-        for event in subscriber:
-            show(event)
+    with suppress(KeyboardInterrupt), open_hub(decoders, publish, keys) as opened:
+        notifier.ready()
+        while True:
+            opened.turn()
+            notifier.feed_watchdog()
+
+
+def keys(
+    folder: Annotated[Path, Argument(help="Gets a folder for the server, and one for each name.")],
+    array: Annotated[
+        list[str] | None, Option(metavar="NAME", help="One that sends frames.")
+    ] = None,
+    subscriber: Annotated[
+        list[str] | None, Option(metavar="NAME", help="One that gets events.")
+    ] = None,
+) -> None:
+    """Make the keys for tcp:// endpoints. Run it again to add names."""
+    if not array and not subscriber:
+        raise InputError("nobody could connect; give --array NAME or --subscriber NAME")
+    for made in make_keys(folder, {"arrays": array or [], "subscribers": subscriber or []}):
+        print(printable(str(made)))

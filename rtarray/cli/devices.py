@@ -1,18 +1,34 @@
-"""Sound cards and profiles."""
+"""Getting to know an array: which card it is, what is wrong with it, and what it hears."""
 
+import math
 import shlex
+import sys
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from rtarray.errors import printable
-from rtarray.profile import load_profile, shipped_profiles
+import numpy as np
+from typer import Argument, Exit, Option
+
+from rtarray.cli import options
+from rtarray.cli.profiles import write_profile
+from rtarray.daemon.process import stop_on_signals
+from rtarray.errors import InputError, printable
+from rtarray.profile import Profile, load_profile, shipped_profiles
+
+if TYPE_CHECKING:
+    from rtarray.audio.files import Recording
+    from rtarray.audio.take import Take
+
+WAV_BYTES = (1 << 32) - (1 << 20)
 
 
 def devices() -> None:
     """List the shipped profiles, and the sound cards with the command for each that one fits."""
-    from rtarray.audio.device import list_cards
+    from rtarray.audio.device import known_arrays, list_cards
 
-    profiles = [load_profile(name) for name in shipped_profiles()]
     print("Profiles")
-    for profile in profiles:
+    for profile in map(load_profile, shipped_profiles()):
         print(
             f"  {profile.name:20}{len(profile.mics):2} microphones on {profile.channels} channels"
         )
@@ -20,9 +36,108 @@ def devices() -> None:
     print("Sound cards" if cards else "No free sound card has an input.")
     for card in cards:
         print(f"  {printable(card.name)}: {card.channels} channels, {card.rate_hz} Hz")
-        for profile in (p for p in profiles if p.device and card.is_called(p.device)):
+        device, known = printable(shlex.quote(card.name)), known_arrays([card])
+        for _, profile in known:
             if card.channels < profile.channels:
                 print(f"    {profile.name} needs {profile.channels} channels; check the firmware")
             else:
-                name = printable(shlex.quote(card.name))
-                print(f"    rtarray run --array {profile.name} --device {name}")
+                print(f"    rtarray run --array {profile.name} --device {device}")
+        if not known and 2 < card.channels <= 16:
+            print("    No profile knows this card. Make one with `rtarray profile`, and check it:")
+            print(f"    rtarray doctor --array my-array.toml --device {device}")
+
+
+def _opened(
+    profile: Profile, device: str | None, replay: Path | None
+) -> "AbstractContextManager[Recording | Take]":
+    from rtarray.audio.files import open_recording
+    from rtarray.audio.take import open_take
+
+    return open_recording(replay, profile) if replay else open_take(device or "", profile)
+
+
+def doctor(
+    array: options.PluggedArray = None,
+    device: options.Device = None,
+    replay: options.Replay = None,
+    seconds: Annotated[float, Option(min=2, max=60, help="To listen for.")] = 10,
+    azimuth: Annotated[
+        float | None, Option(min=-360, max=360, metavar="DEG", help="Where you speak from.")
+    ] = None,
+    save: Annotated[Path | None, Option(help="A new file for the corrected profile.")] = None,
+) -> None:
+    """Listen to a little speech, and say what is wrong. Exits 0 if healthy, and 1 if not."""
+    from rtarray.audio.take import first_frames
+    from rtarray.doctor.examination import examine
+
+    array, device = options.array_and_device(array, device, replay)
+    profile = load_profile(array)
+    if save and save.exists():
+        raise InputError(f"{save} exists; give --save a new name")
+    if not math.isfinite(seconds + (azimuth or 0)):
+        raise InputError("that is not a number; correct --seconds or --azimuth")
+    with _opened(profile, device, replay) as source:
+        if device:
+            print(f"Speak for {seconds:g} s, from a metre away and to one side.", file=sys.stderr)
+        blocks = first_frames(source.blocks(source.rate_hz), seconds * source.rate_hz)
+        samples = np.concatenate([np.empty((0, profile.channels), np.float32), *blocks])
+    report = examine(samples, source.rate_hz, profile, azimuth)
+    healthy = f"Healthy: all {len(profile.mics)} microphones work, and they fit their positions."
+    print(*(report.problems or [healthy]), *report.notes, sep="\n")
+    if save:
+        write_profile(report.profile, save)
+        print(f"Saved the profile as {printable(str(save))}.")
+    elif report.profile != profile:
+        print("\nThe corrected profile, which --save FILE writes:\n")
+        write_profile(report.profile, None)
+    raise Exit(1 if report.problems else 0)
+
+
+def record(
+    out: Annotated[Path, Argument(help="A new .wav file, or .rf64 or .w64 for over 4 GB.")],
+    array: options.PluggedArray = None,
+    device: options.Device = None,
+    seconds: Annotated[float | None, Option(min=0.1, help="Default: until Ctrl-C.")] = None,
+) -> None:
+    """Save an array's raw channels, for --replay, `transcribe` and `inspect`."""
+    from rtarray.audio.take import first_frames
+    from rtarray.audio.talker_files import new_audio_file
+
+    array, device = options.array_and_device(array, device, None)
+    profile = load_profile(array)
+    stop_on_signals()
+    with (
+        suppress(KeyboardInterrupt),
+        _opened(profile, device, None) as source,
+        new_audio_file(out, source.rate_hz, profile.channels, "FLOAT") as file,
+    ):
+        print(f"Recording {profile.channels} channels. Ctrl-C stops.", file=sys.stderr, flush=True)
+        frames = seconds * source.rate_hz if seconds else math.inf
+        for block in first_frames(source.blocks(source.rate_hz), frames):
+            if (
+                file.format == "WAV"
+                and 4 * profile.channels * file.frames + block.nbytes > WAV_BYTES
+            ):
+                raise InputError(f"{out} is as long as a WAV file can be; record to .rf64")
+            file.write(block)
+
+
+def inspect(
+    recording: Annotated[Path, Argument(help="With the array's channels.")],
+    picture: Annotated[Path, Argument(help="The .png, .svg or .pdf file to draw.")],
+    array: options.Array,
+    start: Annotated[float, Option(min=0, help="In seconds.")] = 0,
+    seconds: Annotated[float, Option(min=1, max=300, help="To draw.")] = 30,
+    model: options.ModelFile = None,
+) -> None:
+    """Draw a recording: directions over time, and each talker's spectrogram, mask and words."""
+    with options.needing("pictures"):
+        from rtarray.methods import load_recogniser
+        from rtarray.pictures.canvas import drawing
+        from rtarray.pictures.recording import draw_recording
+
+        with drawing(picture) as figure:
+            span_s = start, start + seconds
+            draw_recording(
+                figure, recording, load_profile(array), load_recogniser("auto", model), span_s
+            )

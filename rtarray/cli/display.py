@@ -6,6 +6,11 @@ from rtarray import events
 from rtarray.errors import printable
 
 CLEAR_LINE = "\r\x1b[K"
+GAPS = {
+    "audio": "audio lost until {:.2f} s",
+    "restart": "audio lost in a restart",
+    "missed": "results missed until {:.2f} s",
+}
 
 
 def print_json(event: events.Event) -> None:
@@ -15,10 +20,12 @@ def print_json(event: events.Event) -> None:
 class Display:
     """A line for each final and gap. On a terminal, partials come and go on the line below."""
 
-    def __init__(self, shows_status: bool = False, names_array: bool = False) -> None:
+    def __init__(
+        self, shows_status: bool = False, names_array: bool = False, shows_partials: bool = True
+    ) -> None:
         self._shows_status, self._names_array = shows_status, names_array
         self._partials: dict[tuple[str, int], str] = {}
-        self._is_terminal = sys.stdout.isatty()
+        self._shows_partials = shows_partials and sys.stdout.isatty()
 
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Talkers):
@@ -31,7 +38,7 @@ class Display:
         if line and self._names_array and event.array:
             line = f"{event.array}: {line}"
         text = printable(line) + "\n" if line else ""
-        if self._is_terminal:
+        if self._shows_partials:
             pending = "  ".join(f"{digits}..." for digits in self._partials.values())
             text = CLEAR_LINE + text + printable(pending)[-60:]
         print(text, end="", flush=True)
@@ -43,7 +50,7 @@ class Display:
                 f"{event.digits}  (confidence {event.confidence:.2f})"
             )
         if isinstance(event, events.Gap):
-            return f"{event.start_s:7.2f} s  audio lost until {event.end_s:.2f} s"
+            return f"{event.start_s:7.2f} s  {GAPS[event.cause].format(event.end_s)}"
         if isinstance(event, events.Status) and self._shows_status:
             return f"{event.state}: {event.detail}" if event.detail else event.state
         return ""

@@ -1,7 +1,5 @@
 """Simulation, scoring and training, which need the package's extras."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -13,21 +11,17 @@ from rtarray.cli.options import MethodName
 from rtarray.errors import InputError
 from rtarray.profile import load_profile
 
-Speech = Annotated[list[Path], Option(help="A manifest of transcribed speech. May be repeated.")]
+_SPEECH = "A manifest of transcribed speech. May be repeated."
+Speech = Annotated[list[Path], Option(help=_SPEECH)]
 Noise = Annotated[list[Path] | None, Option(help="A manifest of noise. May be repeated.")]
 Seed = Annotated[int, Option(min=0)]
-
-
-@contextmanager
-def _needing(extra: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(
-            f"{error.name} is not installed; in rtarray's folder, run: pip install '.[{extra}]'"
-        ) from None
-    except OSError as error:
-        raise InputError(f"cannot use {error.filename}: {error.strerror}; check the path") from None
+# Those that each kind of training needs, and those that it allows.
+_TRAINING_OPTIONS = {
+    "auto": (["speech"], ["noise", "start", "rooms", "steps"]),
+    "adapting": (["recordings", "array"], ["start", "steps"]),
+    "subband": (["speech"], ["noise", "rooms", "steps"]),
+    "evidence": (["speech"], ["utterances"]),
+}
 
 
 def simulate(
@@ -52,7 +46,7 @@ def simulate(
     """Render digit strings as an array would hear them in rooms, for `evaluate`."""
     if snr is not None and not noise:
         raise InputError("--snr goes with --noise; give a manifest of noise")
-    with _needing("lab"):
+    with options.needing("lab"):
         from rtarray.lab.simulation import Conditions, Material, simulate
 
         conditions = Conditions(rt60, distance, rivals, apart, 10 if snr is None else snr, strings)
@@ -68,14 +62,15 @@ def evaluate(
     sector: options.Sector = None,
     ignore: options.Ignore = None,
     length: options.Length = None,
+    position: options.Position = None,
     json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score recordings: digit and string error, false digits, confusions and calibration."""
-    with _needing("lab"):
+    with options.needing("lab"):
         from rtarray.lab.scoring import describe, evaluate
         from rtarray.methods import load_recogniser
 
-        profile = options.profile_with(array, sector, ignore, length)
+        profile = options.profile_with(array, sector, ignore, length, position)
         scores = evaluate(manifest, profile, load_recogniser(method.value, model))
     print(msgspec.json.encode(scores).decode() if json else describe(scores))
 
@@ -87,7 +82,7 @@ def voices(
     seed: Seed = 0,
 ) -> None:
     """Synthesise digit strings to train on. Downloads the Kokoro speech model."""
-    with _needing("voices"):
+    with options.needing("voices"):
         from rtarray.lab.voices import synthesise
 
         print(synthesise(out, styles, count, seed))
@@ -95,41 +90,80 @@ def voices(
 
 def train(
     out: Annotated[Path, Argument(help="The model file to write.")],
-    speech: Speech,
+    speech: Annotated[list[Path] | None, Option(help=_SPEECH)] = None,
     noise: Noise = None,
+    recordings: Annotated[
+        Path | None, Option(help="A manifest of your site's recordings, to adapt to.")
+    ] = None,
+    array: Annotated[str | None, Option(help="The profile of the array that made them.")] = None,
+    start: Annotated[
+        str | None, Option(help="A model to start from, or `shipped`, as adapting does.")
+    ] = None,
     method: options.Method = MethodName.auto,
     work: Annotated[Path | None, Option(help="Where progress is kept. Default: OUT.work")] = None,
-    rooms: Annotated[
-        int | None, Option(min=1, help="To simulate, for auto. Default: 1500.")
-    ] = None,
-    steps: Annotated[
-        int | None, Option(min=1, help="Of descent, for auto. Default: 15000.")
-    ] = None,
+    rooms: Annotated[int | None, Option(min=1, help="To simulate.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Of descent.")] = None,
     utterances: Annotated[int | None, Option(min=50, help="For evidence. Default: 6000.")] = None,
 ) -> None:
-    """Build a model from the `train` split of manifests. Run it again to resume."""
-    is_auto = method is MethodName.auto
-    if utterances if is_auto else (noise or rooms or steps):
-        raise InputError(
-            "--noise, --rooms and --steps are for auto, and --utterances is not; remove one"
-        )
+    """Build a model from the `train` split of manifests, or adapt one. Run it again to resume."""
+    given = {
+        "speech": speech, "noise": noise, "recordings": recordings, "array": array, "start": start,
+        "rooms": rooms, "steps": steps, "utterances": utterances,
+    }  # fmt: skip
+    task = "adapting" if recordings and method is MethodName.auto else method.value
+    needed, allowed = _TRAINING_OPTIONS[task]
+    for name, value in given.items():
+        if value and name not in needed + allowed:
+            raise InputError(f"--{name} has no use in {task}; leave it out")
+        if not value and name in needed:
+            raise InputError(f"{task} needs --{name}; give it")
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the model file to write")
-    with _needing("network" if is_auto else "lab"):
+    with options.needing("lab" if task == "evidence" else "network"):
         from rtarray.lab.corpus import load_noise, load_speech
+        from rtarray.methods import load_recogniser
 
+        first = load_recogniser("auto", Path(start) if start and start != "shipped" else None).model
         work = work or out.with_name(out.name + ".work")
-        work.mkdir(parents=True, exist_ok=True)
+        work.mkdir(0o700, parents=True, exist_ok=True)
         out.parent.mkdir(parents=True, exist_ok=True)
-        if is_auto:
+        noises = load_noise(noise or [], "train")
+        said = load_speech(speech, "train", work) if speech else []
+        if recordings and array:
+            from rtarray.lab.adaptation import adapt
+
+            model = adapt(first, recordings, load_profile(array), work, steps or 400)
+        elif task == "auto":
             from rtarray.lab.network_model import train_network
 
-            noises, said = load_noise(noise or [], "train"), load_speech(speech, "train", work)
-            model = train_network(said, noises, work, rooms or 1500, steps or 15_000)
+            model = train_network(
+                said, noises, work, rooms or 1000, steps or 20_000, first if start else None
+            )
+        elif task == "subband":
+            from rtarray.lab.subband_model import train_subband
+
+            model = train_subband(said, noises, work, rooms or 150, steps or 1500)
         else:
             from rtarray.lab.evidence_model import train_evidence
 
-            model = train_evidence(load_speech(speech, "train", work), utterances or 6000)
+            model = train_evidence(said, utterances or 6000)
         with open(out, "wb") as file:
             model.write(file)
     print(out)
+
+
+def reproduce(
+    out: Annotated[Path, Argument(help="A folder for the tables and figures.")],
+    speech: Speech,
+    noise: Noise = None,
+    skip: Annotated[
+        list[str] | None, Option(metavar="CORPUS", help="Do not test on its speakers.")
+    ] = None,
+    utterances: Annotated[int, Option(min=50, help="To train each baseline on.")] = 3000,
+    tests: Annotated[int, Option(min=1, help="Utterances in each condition.")] = 200,
+) -> None:
+    """Rerun both papers' experiments: train on the `train` split, and test on `dev`."""
+    with options.needing("lab"):
+        from rtarray.lab.papers.report import reproduce
+
+        print(reproduce(out, speech, noise or [], skip or [], utterances, tests))

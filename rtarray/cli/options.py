@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -14,12 +16,21 @@ from rtarray.profile import MAX_LENGTH, Listening, Profile, load_profile
 class MethodName(StrEnum):
     auto = "auto"
     evidence = "evidence"
+    subband = "subband"
 
 
-Array = Annotated[str, Option(help="A profile's name (see `rtarray devices`) or path.")]
+_ARRAY = "A profile's name (see `rtarray devices`) or path."
+Array = Annotated[str, Option(help=_ARRAY)]
+PluggedArray = Annotated[str | None, Option(help=f"{_ARRAY} Default: the known array plugged in.")]
+Device = Annotated[str | None, Option(help="Part of a sound card's name. Default: the profile's.")]
+Replay = Annotated[Path | None, Option(help="Take this recording instead of a device.")]
 Method = Annotated[MethodName, Option(help="How talkers are separated and scored.")]
 ModelFile = Annotated[Path | None, Option(help="A model from `rtarray train`, for that method.")]
 Json = Annotated[bool, Option("--json", help="Print every event as JSON, one a line.")]
+Keys = Annotated[Path | None, Option(help="A folder from `rtarray keys`, for tcp:// endpoints.")]
+SaveAudio = Annotated[
+    Path | None, Option(metavar="FOLDER", help="Write each talker's cleaned audio there.")
+]
 Sector = Annotated[
     tuple[float, float] | None,
     Option(metavar="FROM TO", help="Listen only anticlockwise between these azimuths."),
@@ -28,14 +39,57 @@ Ignore = Annotated[
     list[float] | None, Option(metavar="DEG", help="Ignore this azimuth. May be repeated.")
 ]
 Length = Annotated[int | None, Option(min=1, max=MAX_LENGTH, help="Digits in every string.")]
+Position = Annotated[
+    tuple[float, float, float] | None,
+    Option(metavar="X Y Z", help="Listen only to this point, in the profile's metres."),
+]
 
 
-def profile_with(array: str, sector: Sector, ignore: Ignore, length: Length) -> Profile:
+def profile_with(
+    array: str, sector: Sector, ignore: Ignore, length: Length, position: Position
+) -> Profile:
     """An option replaces the same setting in the profile."""
     profile = load_profile(array)
-    given = {"sector_deg": sector, "ignore_deg": ignore, "length": length}
+    given = {"sector_deg": sector, "ignore_deg": ignore, "length": length, "position_m": position}
     settings = msgspec.structs.asdict(profile.listening) | {k: v for k, v in given.items() if v}
     try:
         return msgspec.structs.replace(profile, listening=msgspec.convert(settings, Listening))
-    except msgspec.ValidationError as error:
-        raise InputError(f"{error}; give up to 32 azimuths, from -360 to 360 degrees") from None
+    except ValueError as error:
+        cure = "" if "; " in str(error) else "; give up to 32 azimuths, from -360 to 360 degrees"
+        raise InputError(f"{error}{cure}") from None
+
+
+def array_and_device(array: PluggedArray, device: Device, replay: Replay) -> tuple[str, str | None]:
+    """What the user left out: the one known array that is plugged in, or the profile's device."""
+    if replay:
+        if device:
+            raise InputError("--replay takes the place of a device; leave out --device")
+        if not array:
+            raise InputError("a recording does not say what array made it; give --array")
+        return array, None
+    if array:
+        if not (device := device or load_profile(array).device):
+            raise InputError("there is nothing to listen to; give --device NAME or --replay FILE")
+        return array, device
+    from rtarray.audio.device import known_arrays, list_cards
+
+    found = known_arrays([card for card in list_cards() if card.is_called(device or "")])
+    if len(found) != 1:
+        cause = f"{len(found)} known arrays are" if found else "no known array is"
+        raise InputError(f"{cause} plugged in; give --array and --device (see `rtarray devices`)")
+    card, profile = found[0]
+    # The profile's name for it still holds if it returns with another number.
+    return profile.name, device or profile.device or card.name
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the work of a command that needs one of the package's extras, and writes files."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{error.name} is not installed; in rtarray's folder, run: pip install '.[{extra}]'"
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot use {error.filename}: {error.strerror}; check the path") from None

@@ -1,19 +1,26 @@
 """How every daemon process starts and stops."""
 
+import gc
 import logging
 import multiprocessing
+import multiprocessing.connection
 import os
+import resource
 import signal
 import sys
 import threading
+import time
 from typing import NoReturn
 
+from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings, DecodeSettings
 from rtarray.errors import BAD_INPUT, InputError, report
 
+STOP_S = 1.0  # that a half may take to end in good order
+
 
 def stop_on_signals() -> None:
-    """SIGTERM and SIGINT unwind the main thread, as KeyboardInterrupt."""
+    """SIGTERM and SIGINT unwind the main thread, as KeyboardInterrupt. No crash dumps memory."""
 
     def stop(*_: object) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -22,24 +29,28 @@ def stop_on_signals() -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = logging.INFO) -> NoReturn:
     """Be the capture process or the decoder process."""
     stop_on_signals()
     logging.basicConfig(level=log_level, format="rtarray: %(message)s")
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    signalled, signals = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(signals)
+    threading.Thread(target=_exit_when_due, args=[signalled], daemon=True).start()
     code = 0
     try:
+        gc.disable()  # until the warm-up ends
         # Imported late, so that the supervisor loads no kernels.
         if isinstance(settings, CaptureSettings):
             from rtarray.daemon.capture import capture
 
-            capture(settings)
+            capture(settings, Notifier())
         else:
             from rtarray.daemon.decode import decode
 
-            decode(settings)
+            decode(settings, Notifier())
     except KeyboardInterrupt:
         pass
     except InputError as error:
@@ -53,7 +64,10 @@ def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = loggin
     os._exit(code)
 
 
-def _exit_with_parent() -> None:
-    if supervisor := multiprocessing.parent_process():
-        supervisor.join()
-        os._exit(0)
+def _exit_when_due(signalled: int) -> None:
+    """With the supervisor, or soon after a signal, even if the main thread is stuck in C."""
+    supervisor = multiprocessing.parent_process()
+    ends = [signalled, supervisor.sentinel] if supervisor else [signalled]
+    if multiprocessing.connection.wait(ends) == [signalled]:
+        time.sleep(STOP_S)
+    os._exit(0)

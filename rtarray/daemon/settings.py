@@ -11,16 +11,18 @@ class CaptureSettings:
     profile: Profile
     method: str
     frames: str = ""  # the decoder's endpoint
+    keys: Path | None = None
     device: str | None = None
-    wait: bool = False  # for a device that is not there at the start
+    wait: bool = True  # for a device that is not there at the start
     replay: Path | None = None
     speed: float = 1.0
+    audio: bool = False  # whether each talker's audio is sent too
 
 
 @dataclass(frozen=True)
 class DecodeSettings:
     publish: str
     frames: str = ""
+    keys: Path | None = None
     method: str = "auto"  # made ready at the start; others are when their frames first come
     model: Path | None = None
-    supervisor: str | None = None  # an endpoint that gets every event from the very first

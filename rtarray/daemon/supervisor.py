@@ -1,25 +1,28 @@
-"""Both halves of the daemon as child processes."""
+"""Both halves of the daemon as child processes. This one publishes, so that subscribers stay
+connected, and the history whole, when either is replaced.
+"""
 
 import logging
 import multiprocessing
+import queue
 import signal
 import tempfile
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.process import BaseProcess
 
-import zmq
-
-from rtarray.daemon.process import run_half, stop_on_signals
+from rtarray.daemon.hub import Hub, open_hub
+from rtarray.daemon.process import STOP_S, run_half, stop_on_signals
+from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings, DecodeSettings
-from rtarray.daemon.subscriber import Subscriber
-from rtarray.daemon.transport import bound
 from rtarray.errors import BAD_INPUT, report
-from rtarray.events import Event, Status
+from rtarray.events import Audio, Event, Status, Talkers
 
-STOP_S = 1.2  # before a child that will not end is killed
 RESTART_S = 1.0  # at least, between starts of one child
+UNSHOWN_EVENTS = 10_000
 
 Settings = CaptureSettings | DecodeSettings
 
@@ -30,18 +33,39 @@ class _Child:
         self.process: BaseProcess | None = None
         self._started_at = -RESTART_S
 
-    def start(self) -> None:
-        time.sleep(max(0, self._started_at + RESTART_S - time.monotonic()))
-        self.process = multiprocessing.get_context("spawn").Process(
+    def start_if_due(self) -> None:
+        if self.process or time.monotonic() < self._started_at + RESTART_S:
+            return
+        process = multiprocessing.get_context("spawn").Process(
             target=run_half, args=self._arguments
         )
         # The child inherits this, so that Ctrl-C cannot make it print a traceback as it starts.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
-            self.process.start()
+            process.start()
         finally:
             signal.signal(signal.SIGINT, handler)
-        self._started_at = time.monotonic()
+        self.process, self._started_at = process, time.monotonic()
+
+
+class _Screen:
+    """Shows events from a thread, since a terminal on hold must not stop their publication."""
+
+    def __init__(self, show: Callable[[Event], None]) -> None:
+        self._unshown: queue.Queue[Event] = queue.Queue(UNSHOWN_EVENTS)
+        self.flush = self._unshown.join
+        threading.Thread(target=self._show, args=[show], daemon=True).start()
+
+    def put(self, event: Event) -> None:
+        if not isinstance(event, Talkers | Audio):
+            with suppress(queue.Full):
+                self._unshown.put_nowait(event)
+
+    def _show(self, show: Callable[[Event], None]) -> None:
+        while True:
+            with suppress(OSError):
+                show(self._unshown.get())
+            self._unshown.task_done()
 
 
 def supervise(
@@ -52,43 +76,44 @@ def supervise(
 ) -> int:
     """Until a replay ends or a signal comes. Returns the exit status."""
     stop_on_signals()
+    notifier = Notifier()
     with tempfile.TemporaryDirectory(prefix="rtarray-") as folder:
-        frames, copies = f"ipc://{folder}/frames", f"ipc://{folder}/events"
+        frames, events = f"ipc://{folder}/frames", f"ipc://{folder}/events"
         children = [
-            _Child("decoder", replace(decode, frames=frames, supervisor=copies), log_level),
+            _Child("decoder", replace(decode, frames=frames, publish=events, keys=None), log_level),
             _Child("capture", replace(capture, frames=frames), log_level),
         ]
-        try:
-            with bound(zmq.PULL, copies, {zmq.LINGER: 0}) as socket:
-                return _watch(children, Subscriber(socket), show, capture.replay is not None)
-        except KeyboardInterrupt:
-            return 0
-        finally:
-            _stop([child.process for child in children if child.process])
+        with suppress(KeyboardInterrupt), open_hub([events], decode.publish, decode.keys) as hub:
+            try:
+                return _watch(children, hub, _Screen(show), notifier, capture.replay is not None)
+            finally:
+                _stop([child.process for child in children if child.process])
+        return 0
 
 
 def _watch(
-    children: list[_Child], subscriber: Subscriber, show: Callable[[Event], None], is_replay: bool
+    children: list[_Child], hub: Hub, screen: _Screen, notifier: Notifier, is_replay: bool
 ) -> int:
-    decoder, capture = children
-    decoder.start()
-    capture.start()
     while True:
-        event = subscriber.receive(0.1)
-        if event:
-            show(event)
-        if isinstance(event, Status) and event.state == "ended":
-            return 0
         for child in children:
             code = child.process.exitcode if child.process else None
             if code == BAD_INPUT:
                 return BAD_INPUT
-            if code is None or (code == 0 and is_replay and child is capture):
-                continue
-            report(f"the {child.name} process ended with status {code}")
-            if is_replay:
-                return 1  # going on would lose part of the file
-            child.start()
+            if code is not None and not (code == 0 and is_replay and child.name == "capture"):
+                report(f"the {child.name} process ended with status {code}")
+                if is_replay:
+                    return 1  # going on would lose part of the file
+                child.process = None
+            child.start_if_due()
+        for event in hub.turn():
+            screen.put(event)
+            if isinstance(event, Talkers):
+                notifier.feed_watchdog()
+            elif isinstance(event, Status):
+                notifier.ready()
+                if event.state == "ended":
+                    screen.flush()
+                    return 0
 
 
 def _stop(processes: list[BaseProcess]) -> None:

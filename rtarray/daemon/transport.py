@@ -11,14 +11,24 @@ from pathlib import Path
 
 import zmq
 
+from rtarray.daemon.keys import Role, secure_client, secure_server
 from rtarray.errors import InputError
 from rtarray.frames import MAX_MESSAGE_BYTES
 
 SERVICE_EVENTS = "ipc:///run/rtarray/events"  # where the systemd units publish
 LINGER_MS = 500
+# Without these, TCP takes many minutes to notice a cut link, and as long to try it again.
+NOTICES_CUTS = {
+    zmq.TCP_KEEPALIVE: 1,
+    zmq.TCP_KEEPALIVE_IDLE: 1,
+    zmq.TCP_KEEPALIVE_INTVL: 1,
+    zmq.TCP_MAXRT: 3000,
+    zmq.CONNECT_TIMEOUT: 1000,
+}
 _LOOPBACK = re.compile(r"tcp://(127(\.\d{1,3}){3}|localhost|\[::1\]):\d{1,5}")
 
 Socket = zmq.Socket[bytes]
+Options = Mapping[zmq.SocketOption, int]
 
 
 def default_endpoint(name: str) -> str:
@@ -41,47 +51,61 @@ def default_endpoint(name: str) -> str:
     return f"ipc://{folder / name}"
 
 
-def check_endpoint(endpoint: str) -> str:
+def check_endpoint(endpoint: str, keys: Path | None) -> str:
     if re.fullmatch(r"ipc://[^@*].*", endpoint) or _LOOPBACK.fullmatch(endpoint):
         return endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:")
-    if re.fullmatch(r"tcp://.+:\d+", endpoint):
+    if not re.fullmatch(r"tcp://.+:\d+", endpoint):
+        raise InputError(f"{endpoint!r} is not an endpoint; give ipc://PATH or tcp://HOST:PORT")
+    if not keys:
         raise InputError(
             f"{endpoint} would put digits on the network unencrypted; "
-            "use tcp://127.0.0.1:PORT, and an SSH tunnel to reach another host"
+            "make keys with `rtarray keys` and give --keys, or use tcp://127.0.0.1:PORT"
         )
-    raise InputError(f"{endpoint!r} is not an endpoint; give ipc://PATH or tcp://127.0.0.1:PORT")
+    return endpoint
+
+
+def check_use_of_keys(keys: Path | None, *endpoints: str | None) -> None:
+    if keys and not any((endpoint or "").startswith("tcp") for endpoint in endpoints):
+        raise InputError("keys guard tcp:// endpoints only; name one, or leave the keys out")
 
 
 @contextmanager
-def _socket(kind: int, options: Mapping[zmq.SocketOption, int]) -> Iterator[Socket]:
+def _socket(kind: int, endpoint: str, options: Options) -> Iterator[Socket]:
+    # libzmq hangs up without a word on a message past its limit, so ours is well short of that.
+    usual = {
+        zmq.LINGER: LINGER_MS,
+        zmq.MAXMSGSIZE: 4 * MAX_MESSAGE_BYTES,
+        zmq.IPV6: "[" in endpoint,
+    }
+    if endpoint.startswith("ipc") or _LOOPBACK.fullmatch(endpoint):  # no link to cut
+        options = {option: value for option, value in options.items() if option not in NOTICES_CUTS}
     with zmq.Context() as context, context.socket(kind) as socket:
-        for option, value in (
-            {zmq.LINGER: LINGER_MS, zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES, **options}
-        ).items():
+        for option, value in {**usual, **options}.items():
             socket.setsockopt(option, value)
         yield socket
 
 
 @contextmanager
-def connected(
-    kind: int, endpoints: list[str], options: Mapping[zmq.SocketOption, int]
-) -> Iterator[Socket]:
-    with _socket(kind, options) as socket:
-        for endpoint in map(check_endpoint, endpoints):
-            try:
-                socket.ipv6 = "[" in endpoint
-                socket.connect(endpoint)
-            except zmq.ZMQError as error:
-                raise InputError(
-                    f"cannot connect to {endpoint}: {error.strerror}; name another"
-                ) from None
+def connected(kind: int, endpoint: str, keys: Path | None, options: Options) -> Iterator[Socket]:
+    endpoint = check_endpoint(endpoint, keys)
+    with _socket(kind, endpoint, options) as socket:
+        try:
+            if keys and endpoint.startswith("tcp"):
+                secure_client(socket, keys)
+            socket.connect(endpoint)
+        except zmq.ZMQError as error:
+            raise InputError(
+                f"cannot connect to {endpoint}: {error.strerror}; name another"
+            ) from None
         yield socket
 
 
 @contextmanager
-def bound(kind: int, endpoint: str, options: Mapping[zmq.SocketOption, int]) -> Iterator[Socket]:
-    """An ipc socket is open to its owner and group only."""
-    endpoint = check_endpoint(endpoint)
+def bound(
+    kind: int, endpoint: str, keys: Path | None, role: Role, options: Options
+) -> Iterator[Socket]:
+    """An ipc socket is open to its owner and group only, and a tcp one to the keys of `role`."""
+    endpoint = check_endpoint(endpoint, keys)
     with ExitStack() as stack:
         mask = os.umask(0o007)
         try:
@@ -92,7 +116,9 @@ def bound(kind: int, endpoint: str, options: Mapping[zmq.SocketOption, int]) -> 
                     raise InputError(f"{path} exists and is not a socket; name another endpoint")
                 lock = stack.enter_context(open(f"{path}.lock", "a"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            socket = stack.enter_context(_socket(kind, {**options, zmq.IPV6: "[" in endpoint}))
+            socket = stack.enter_context(_socket(kind, endpoint, options))
+            if keys and endpoint.startswith("tcp"):
+                stack.enter_context(secure_server(socket, keys, role))
             socket.bind(endpoint)
         except BlockingIOError:
             raise InputError(

@@ -1,5 +1,6 @@
 """Running every kernel once before real audio comes, since loading or compiling one takes long."""
 
+import gc
 import sys
 import threading
 from collections.abc import Iterator
@@ -13,13 +14,14 @@ from rtarray.frontend import Frontend
 from rtarray.methods import Recogniser
 from rtarray.profile import load_profile
 from rtarray.spatial.stft import BLOCK, BLOCK_FRAMES, RATE_HZ
+from rtarray.speech.bands import BandModel, word_scores
 
 PATIENCE_S = 3.0
 
 
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
-    message = f"Compiling {what} for this machine. That happens once, and can take a minute."
+    message = f"Compiling {what} for this machine. That happens once, and can take half a minute."
     timer = threading.Timer(PATIENCE_S, lambda: print(message, file=sys.stderr, flush=True))
     timer.daemon = True
     timer.start()
@@ -27,6 +29,10 @@ def _explained(what: str) -> Iterator[None]:
         yield
     finally:
         timer.cancel()
+    # What the imports made stays for good, and each full collection would spend a block on it.
+    gc.collect()
+    gc.freeze()
+    gc.enable()
 
 
 def warm_frontend(method: str) -> None:
@@ -41,6 +47,6 @@ def warm_frontend(method: str) -> None:
 def warm_decoder(recogniser: Recogniser) -> None:
     track = Track(1, 0.0, 0.0, 0, bytes(4 * 8 * BLOCK_FRAMES * recogniser.width))
     with _explained("the decoder"):
-        Decoder(lambda _: recogniser).push(
-            Block("", "", None, 1.0, recogniser.method, 0.0, 0, [track], None)
-        )
+        Decoder(lambda _: recogniser).push(Block("", 1.0, recogniser.method, 0.0, 0, [track]))
+        if isinstance(recogniser.acoustics, BandModel):
+            word_scores(recogniser.graph, np.zeros((2, *recogniser.acoustics.shape), np.float32))

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import scipy.special
 
 from rtarray.features.level import Level
 from rtarray.features.mel import MelBank
@@ -58,7 +57,7 @@ def evidence(target: np.ndarray, leak: np.ndarray, mask: np.ndarray, level: floa
     mean = log_mel(mel, level)
     leak_free = log_mel(MEL(np.maximum(target - leak, SPECTRAL_FLOOR * target)), level)
     eta = STEEPNESS * np.log((mel + 1e-12) / (LEAK_MARGIN * MEL(leak) + 1e-12))
-    doubt = scipy.special.expit(-eta)
+    doubt = 0.5 - 0.5 * np.tanh(eta / 2)
     weight = MASK_SHARE * MEL(np.ascontiguousarray(mask)) + (1 - MASK_SHARE) * (1 - doubt)
     # The beam holds all of the talker, so it is a tighter bound than the microphones are.
     return np.concatenate([mean, (doubt * (leak_free - mean)) ** 2, weight, mean], axis=1)
@@ -69,6 +68,7 @@ class EvidenceFeatures:
 
     def __init__(self, geometry: Geometry) -> None:
         self._localiser = Localiser(geometry)
+        self.sound = self._localiser.sound
         self._estimates: dict[Talker, tuple[Level, Leakage]] = {}
 
     def push(self, spectra: np.ndarray) -> dict[Talker, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtarray.lanes import kernel
+from rtarray.lanes import LANES, fill, kernel, load, total
 from rtarray.spatial.stft import BIN_HZ, FREQUENCIES_HZ
 
 
@@ -14,21 +14,31 @@ class MelBank:
         corners_hz = np.array([edges_hz[band::reach][:3] for band in range(bands)])
         shapes = [np.interp(FREQUENCIES_HZ, corners, [0, 1, 0]) for corners in corners_hz]
         self.filters = (shapes / np.sum(shapes, axis=1, keepdims=True)).astype(np.float32)
-        self._spans = np.ceil(corners_hz[:, ::2] / BIN_HZ).astype(np.uint32)
+        self.spans = np.ceil(corners_hz[:, ::2] / BIN_HZ).astype(int)
+        self.spans[:, 0] -= self.spans[:, 0] % LANES
         self.bands = bands
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(frames, bins) to (frames, bands)."""
-        return np.asarray(_filter(values, self.filters, self._spans))
+        return np.asarray(
+            mel_sums(np.ascontiguousarray(values, np.float32), self.filters, self.spans)
+        )
+
+
+def cosines(bands: int, count: int) -> np.ndarray:
+    """The matrix that takes log-mel values to their first `count` cepstra."""
+    return (
+        np.cos(np.pi / bands * np.outer(np.arange(bands) + 0.5, range(count))) * (2 / bands) ** 0.5
+    )
 
 
 @kernel
-def _filter(values: np.ndarray, filters: np.ndarray, spans: np.ndarray) -> np.ndarray:
+def mel_sums(values: np.ndarray, filters: np.ndarray, spans: np.ndarray) -> np.ndarray:
     out = np.empty((len(values), len(filters)), np.float32)
     for t in range(len(values)):
         for band in range(len(filters)):
-            energy = np.float32(0)
-            for f in range(spans[band, 0], spans[band, 1]):
-                energy += filters[band, f] * values[t, f]
-            out[t, band] = energy
+            energy = fill(0.0)
+            for f in range(spans[band, 0], spans[band, 1], LANES):
+                energy += load(filters, (band, f)) * load(values, (t, f))
+            out[t, band] = total(energy)
     return out

@@ -1,23 +1,24 @@
-"""Training examples for the network: the front end's own output in random scenes, labelled."""
+"""Training examples: a front end's own output in random scenes, labelled."""
 
 from pathlib import Path
 
 import numpy as np
 
-from rtarray.features.enhanced import EnhancedFeatures
+from rtarray.lab.progress import track
 from rtarray.lab.scenes import Scene, Stage
 from rtarray.lab.targets import IGNORED, SILENCE, frame_classes
+from rtarray.methods import METHODS
 from rtarray.spatial.geometry import degrees_apart
 from rtarray.spatial.stft import BLOCK, BLOCK_FRAMES, Stft
 
 NEAR_DEG = 16  # a track this close to a talker, and the closest, is theirs
 FAR_DEG = 35  # a talker with no track of their own may be heard on one this close
-PHANTOM_SHARE = 0.4  # of the tracks that are nobody's, how many are kept
+PHANTOM_SHARE = 0.5  # of the tracks that are nobody's, how many are kept
 
 
-def labelled_tracks(scene: Scene) -> list[tuple[np.ndarray, np.ndarray]]:
+def labelled_tracks(scene: Scene, method: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each track's features (frames, width) and classes (frames,)."""
-    stft, front = Stft(scene.geometry.mics), EnhancedFeatures(scene.geometry)
+    stft, front = Stft(scene.geometry.mics), METHODS[method].features(scene.geometry)
     blocks = len(scene.samples) // BLOCK
     truth = [frame_classes(words, blocks * BLOCK_FRAMES) for _, words in scene.said]
     truth_deg = np.array([place.azimuth_deg for place, _ in scene.said])
@@ -36,23 +37,46 @@ def labelled_tracks(scene: Scene) -> list[tuple[np.ndarray, np.ndarray]]:
                 classes = np.full(len(features), IGNORED if unsure else SILENCE, np.int8)
             tracks.setdefault(talker.id, []).append((features, classes))
     return [
-        (np.concatenate([f for f, _ in track]), np.concatenate([c for _, c in track]))
-        for track in tracks.values()
+        (np.concatenate([f for f, _ in pieces]), np.concatenate([c for _, c in pieces]))
+        for pieces in tracks.values()
     ]
 
 
-def write_examples(stage: Stage, path: Path, rng: np.random.Generator) -> None:
+def simulated_examples(stage: Stage, method: str, work: Path, rooms: int) -> list[Path]:
+    """A file for each room. Those that an earlier run wrote are kept."""
+    folder = work / f"{method}-examples"
+    folder.mkdir(exist_ok=True)
+    paths = [folder / f"{room:05}.npz" for room in range(rooms)]
+    for room in track([r for r in range(rooms) if not paths[r].exists()], "Simulating rooms"):
+        write_examples(stage, method, paths[room], np.random.default_rng([0, room]))
+    return [path for path in paths if path.exists()]
+
+
+def write_examples(stage: Stage, method: str, path: Path, rng: np.random.Generator) -> None:
     """One room's tracks, end to end."""
     features: list[np.ndarray] = []
     classes = []
     for scene in stage.scenes(rng):
-        for track, labels in labelled_tracks(scene):
+        for values, labels in labelled_tracks(scene, method):
             speaks = ((labels != SILENCE) & (labels != IGNORED)).any()
             if speaks or not features or rng.random() < PHANTOM_SHARE:
-                features.append(track.astype(np.float16))
+                features.append(values)
                 classes.append(labels)
     if features:
-        unfinished = path.with_suffix(".part")
-        with open(unfinished, "wb") as file:
-            np.savez(file, features=np.concatenate(features), classes=np.concatenate(classes))
-        unfinished.rename(path)
+        save_examples(path, features, classes)
+
+
+def save_examples(path: Path, features: list[np.ndarray], classes: list[np.ndarray]) -> None:
+    unfinished = path.with_suffix(".part")
+    with open(unfinished, "wb") as file:
+        np.savez(
+            file,
+            features=np.concatenate(features, dtype=np.float16),
+            classes=np.concatenate(classes),
+        )
+    unfinished.rename(path)
+
+
+def read_examples(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    with np.load(path) as shard:
+        return shard["features"], shard["classes"]

@@ -1,13 +1,15 @@
 """Gradient descent for the network, resumable from its checkpoint."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from rtarray.features.enhanced import BANDS, FLOOR
+from rtarray.features.enhanced import BANDS, FLOOR, PAIRS
+from rtarray.lab.examples import read_examples
 from rtarray.lab.network import LOOK_AHEAD, Network
 from rtarray.lab.progress import console
 from rtarray.lab.sequence_loss import sequence_loss
@@ -18,13 +20,14 @@ from rtarray.speech.viterbi import Graph
 BATCH, FRAMES = 32, 320
 PEAK_RATE, WEIGHT_DECAY = 2e-3, 0.1
 WARM_STEPS, DECAY_SHARE = 200, 0.5
+RELEARNING_STEPS = 20_000  # a shorter run goes more gently, to keep what its start knew
 SAVE_STEPS = 250
 TARGET_SMOOTHING = 0.02
 SEQUENCE_WEIGHT = 2.0
-DIGIT_SHARE = 0.3  # of the excerpts, which are made to hold a digit
+DIGIT_SHARE = 0.4  # of the excerpts, which are made to hold a digit
 
 
-def _batch(
+def batch(
     shards: list[tuple[np.ndarray, np.ndarray]], rng: np.random.Generator
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Random excerpts, each at a wavering tempo: features and the classes of their frames."""
@@ -49,7 +52,10 @@ def _disguised(features: torch.Tensor) -> torch.Tensor:
     bends = torch.sin(torch.pi * torch.arange(1, 4)[:, None] * bands / (BANDS - 1))
     source = bands + (torch.randn(BATCH, 3) * torch.tensor([0.7, 0.4, 0.25])) @ bends
     warp = functional.relu(1 - (bands[:, None] - source.clamp(0, BANDS - 1)[:, None]).abs())
-    power, share = features[..., :BANDS] @ warp, features[..., BANDS:] @ warp
+    power, share = features[..., :BANDS] @ warp, features[..., BANDS : 2 * BANDS] @ warp
+    pair_warp = 2 * functional.avg_pool2d(warp, 2)
+    ratios = features[..., 2 * BANDS :].reshape(BATCH, -1, PAIRS) @ pair_warp
+    ratios = ratios.reshape(BATCH, FRAMES, -1)
     colour = (torch.randn(BATCH, 6) * torch.tensor([0.8, 0.7, 0.5, 0.4, 0.3, 0.3])) @ ripples
     power = (power + colour[:, None]).clamp(min=float(np.log(FLOOR)))
 
@@ -60,10 +66,11 @@ def _disguised(features: torch.Tensor) -> torch.Tensor:
     blots = stripes(BANDS, 2, 8)[:, None] | stripes(FRAMES, 3, 4)[:, :, None]
     power = torch.where(blots, power.mean(dim=1, keepdim=True), power)
     share = torch.where(blots, share.mean(dim=1, keepdim=True), share)
-    return torch.cat([power, share], dim=2)
+    ratios = torch.where(blots[..., ::2].repeat(1, 1, 3), ratios.mean(dim=1, keepdim=True), ratios)
+    return torch.cat([power, share, ratios], dim=2)
 
 
-def _frame_loss(logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+def frame_loss(logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
     """A step answers for each of its frames."""
     steps, flat = logits.shape[1], logits.flatten(0, 1)
     losses = [
@@ -78,10 +85,21 @@ def _frame_loss(logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
     return torch.stack(losses).mean()
 
 
-def fit(examples: list[Path], graph: Graph, checkpoint: Path, steps: int) -> Network:
-    """Train up to `steps`. A larger number later goes on from where this stopped."""
+def fit(
+    examples: list[Path],
+    graph: Graph,
+    checkpoint: Path,
+    steps: int,
+    start: Mapping[str, np.ndarray] | None = None,
+) -> Network:
+    """Train up to `steps`, from the arrays `start` if given. A larger number later goes on from
+    where this stopped.
+    """
     torch.manual_seed(0)
-    network = Network()
+    network, peak_rate = Network(), PEAK_RATE
+    if start:
+        network.adopt(start)
+        peak_rate *= min(1, (steps / RELEARNING_STEPS) ** 0.5)
     matrices = [p for name, p in network.blocks.named_parameters() if name.endswith("weight")]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     optimisers = [
@@ -93,21 +111,19 @@ def fit(examples: list[Path], graph: Graph, checkpoint: Path, steps: int) -> Net
         done, states = torch.load(checkpoint, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)  # type: ignore[attr-defined]
-    shards = []
-    for path in examples:
-        with np.load(path) as shard:
-            shards.append((shard["features"], shard["classes"]))
+    shards = list(map(read_examples, examples))
     rng, losses, began = np.random.default_rng(done), [], time.monotonic()
     torch.manual_seed(done)
     # Without hardware for it, bfloat16 is many times slower than float32.
     has_bfloat16 = torch.ops.mkldnn._is_mkldnn_bf16_supported()
     for step in range(done + 1, steps + 1):
-        rate = PEAK_RATE * min(1, step / WARM_STEPS, (steps + 1 - step) / (DECAY_SHARE * steps))
-        features, classes = _batch(shards, rng)
+        warm_steps = min(WARM_STEPS, steps / 5)
+        rate = peak_rate * min(1, step / warm_steps, (steps + 1 - step) / (DECAY_SHARE * steps))
+        features, classes = batch(shards, rng)
         features = _disguised(features)
         with torch.autocast("cpu", enabled=has_bfloat16):
             logits = network(features)[:, : -sum(LOOK_AHEAD)].float()  # the rest lack their future
-        loss = _frame_loss(logits, classes)
+        loss = frame_loss(logits, classes)
         network.zero_grad()
         (loss + SEQUENCE_WEIGHT * sequence_loss(logits, classes, graph)).backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -57,7 +58,7 @@ def first_cuts(words: list[Word], frames: int) -> list[Cut]:
     ]
 
 
-def states_of(name: str) -> int:
+def _states_of(name: str) -> int:
     return 2 * len(CLASSES_OF[name]) + 2 if name in WORDS else 1
 
 
@@ -78,7 +79,7 @@ def _segmental(tokens: list[np.ndarray], states: int, mixes: int) -> GMMHMM:
         hmm.transmat_ = np.diag(1 - leave) + np.diag(leave[:-1], k=1)
         if size < mixes:
             scores = Mixtures(*parameters).score_plainly(frames)
-            path = _forced(scores, lengths, hmm.startprob_, hmm.transmat_, ends=1)
+            path = forced(scores, lengths, hmm.startprob_, hmm.transmat_, ends=1)
     hmm.weights_, hmm.means_, hmm.covars_ = parameters
     # Weak priors, so that a Gaussian which loses its frames stays as it was.
     hmm.covars_prior, hmm.covars_weight = 0.0, 1.5 * hmm.covars_
@@ -86,7 +87,15 @@ def _segmental(tokens: list[np.ndarray], states: int, mixes: int) -> GMMHMM:
     return hmm
 
 
-def _fit(examples: list[Example], mixes: int, iterations: int) -> dict[str, GMMHMM]:
+def fit_hmms(
+    examples: list[Example],
+    mixes: int,
+    iterations: int,
+    states_of: Callable[[str], int] = _states_of,
+) -> dict[str, GMMHMM]:
+    """One for each word, for silence and for each phone of other words."""
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # priors make it doubt its convergence
+    warnings.simplefilter("ignore", ConvergenceWarning)  # a start need not converge
     tokens: dict[str, list[np.ndarray]] = defaultdict(list)
     hmms = {}
     for example in examples:
@@ -104,7 +113,7 @@ def _fit(examples: list[Example], mixes: int, iterations: int) -> dict[str, GMMH
     return hmms
 
 
-def _forced(
+def forced(
     scores: np.ndarray, lengths: list[int], start: np.ndarray, moves: np.ndarray, ends: int
 ) -> np.ndarray:
     """The best states for sequences that must finish in one of the last `ends` states."""
@@ -114,7 +123,7 @@ def _forced(
     return np.asarray(hmm.predict(scores, lengths))
 
 
-def _assembled(
+def assembled(
     hmms: dict[str, GMMHMM], recipe: Recipe
 ) -> tuple[tuple[Unit, ...], dict[str, np.ndarray]]:
     units, first = [], 0
@@ -166,7 +175,7 @@ def realigned(example: Example, units: tuple[Unit, ...], mixtures: Mixtures) -> 
     for pause in np.flatnonzero(owners % 2 == 0)[1:-1]:
         moves[pause - 1, pause + 1] = 1
     scores = mixtures.score_plainly(example.features)[:, emissions]
-    path = owners[_forced(scores, [len(scores)], states[:2].mean(axis=0), moves, ends=2)]
+    path = owners[forced(scores, [len(scores)], states[:2].mean(axis=0), moves, ends=2)]
     edges = np.searchsorted(path, range(len(chain) + 1)).tolist()
     return [(u.name, a, b) for u, a, b in zip(chain, edges, edges[1:], strict=False) if a < b]
 
@@ -175,12 +184,10 @@ def train_hmms(
     examples: list[Example], recipe: Recipe
 ) -> tuple[tuple[Unit, ...], dict[str, np.ndarray]]:
     """The digit loop and its mixtures. The filler is a loop of one-state phones."""
-    logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # priors make it doubt its convergence
-    warnings.simplefilter("ignore", ConvergenceWarning)  # a start need not converge
-    units, arrays = _assembled(_fit(examples, min(recipe.mixes, 8), 0), recipe)
+    units, arrays = assembled(fit_hmms(examples, min(recipe.mixes, 8), 0), recipe)
     mixtures = Mixtures(**arrays)
     for example in track(examples, "Realigning"):
         names = {name for name, _, _ in example.cuts} - {SILENCE}
         if names and names <= set(WORDS):
             example.cuts = realigned(example, units, mixtures)
-    return _assembled(_fit(examples, recipe.mixes, recipe.iterations), recipe)
+    return assembled(fit_hmms(examples, recipe.mixes, recipe.iterations), recipe)

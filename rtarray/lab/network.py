@@ -1,11 +1,14 @@
 """The acoustic network as PyTorch trains it. `speech.network` runs the same one in Numba."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from rtarray.features.enhanced import BANDS, WIDTH
+from rtarray.errors import InputError
+from rtarray.features.enhanced import GROUPS, WIDTH
 from rtarray.lab.targets import CLASSES, SAME_SOUND
 from rtarray.speech.network import STRIDE
 
@@ -13,8 +16,8 @@ CHANNELS, HIDDEN, TAPS = 192, 448, 7
 DROPOUT = 0.1
 LOOK_AHEAD = (1, 1, 1, 1, 1, 0, 0, 0)  # steps, for each block
 # Brings log powers and shares to about zero mean and unit spread.
-OFFSET = torch.tensor([-8.0] * BANDS + [0.4] * BANDS)
-SCALE = torch.tensor([1 / 3] * BANDS + [2.0] * BANDS)
+OFFSET = torch.tensor([-8.0, 0.4, -2.5, 0.5, 0.3]).repeat_interleave(torch.tensor(GROUPS))
+SCALE = torch.tensor([1 / 3, 2.0, 0.6, 3.0, 3.0]).repeat_interleave(torch.tensor(GROUPS))
 
 
 class Block(nn.Module):
@@ -62,6 +65,23 @@ class Network(nn.Module):
         return functional.linear(
             _normalised(x), self.tying @ self.last.weight, self.tying @ self.last.bias
         )
+
+    @torch.no_grad()
+    def adopt(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """The inverse of `export`."""
+        mine = self.export()
+        if any(name not in arrays or arrays[name].shape != mine[name].shape for name in mine):
+            raise InputError("that model's network has another size; start from the shipped one")
+        given = {name: torch.from_numpy(array).float() for name, array in arrays.items()}
+        self.first.weight.copy_(given["first"].T / SCALE.repeat(STRIDE))
+        self.first.bias.copy_(given["first_bias"] + OFFSET.repeat(STRIDE) @ given["first"])
+        for index, block in enumerate(self.blocks):
+            block.get_parameter("taps").copy_(given["taps"][index])
+            for name in ("widen", "narrow"):
+                block.get_parameter(f"{name}.weight").copy_(given[name][index].T)
+                block.get_parameter(f"{name}.bias").copy_(given[f"{name}_bias"][index])
+        self.last.weight.copy_(torch.linalg.solve(self.tying, given["last"].T))
+        self.last.bias.copy_(torch.linalg.solve(self.tying, given["last_bias"]))
 
     def export(self) -> dict[str, np.ndarray]:
         """The arrays of `speech.network`, each matrix (inputs, outputs)."""

@@ -1,4 +1,4 @@
-"""The default method's model, from a corpus: examples, then the network, then its digit loop."""
+"""The default method's model, from examples: the network and its digit loop."""
 
 import math
 from pathlib import Path
@@ -7,9 +7,8 @@ import numpy as np
 
 from rtarray.lab import targets
 from rtarray.lab.corpus import Utterance
-from rtarray.lab.examples import write_examples
+from rtarray.lab.examples import simulated_examples
 from rtarray.lab.fitting import fit
-from rtarray.lab.progress import track
 from rtarray.lab.scenes import Stage
 from rtarray.lab.turns import Turns
 from rtarray.speech.grammar import FILLER, SILENCE, Unit
@@ -46,19 +45,20 @@ def digit_loop(filler_weights: tuple[float, float] = FILLER_IN_USE) -> tuple[Uni
 
 
 def train_network(
-    speech: list[Utterance], noises: list[np.ndarray], work: Path, rooms: int, steps: int
+    speech: list[Utterance],
+    noises: list[np.ndarray],
+    work: Path,
+    rooms: int,
+    steps: int,
+    start: Model | None,
 ) -> Model:
-    stage, folder = Stage(Turns(speech), noises), work / "examples"
-    folder.mkdir(exist_ok=True)
-    paths = [folder / f"{room:05}.npz" for room in range(rooms)]
-    for room in track(
-        [room for room in range(rooms) if not paths[room].exists()], "Simulating rooms"
-    ):
-        write_examples(stage, paths[room], np.random.default_rng([0, room]))
-    network = fit(
-        [path for path in paths if path.exists()],
-        Graph(digit_loop(FILLER_IN_TRAINING)),
-        work / "checkpoint.pt",
-        steps,
-    )
-    return Model("auto", digit_loop(), RULES, network.export())
+    examples = simulated_examples(Stage(Turns(speech), noises), "auto", work, rooms)
+    return Model("auto", digit_loop(), RULES, fitted(examples, work, steps, start))
+
+
+def fitted(
+    examples: list[Path], work: Path, steps: int, start: Model | None
+) -> dict[str, np.ndarray]:
+    graph = Graph(digit_loop(FILLER_IN_TRAINING))
+    network = fit(examples, graph, work / "checkpoint.pt", steps, start.arrays if start else None)
+    return network.export()

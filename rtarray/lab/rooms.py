@@ -55,10 +55,17 @@ class Room:
         )
         self.talkers, self.noises = talkers, noises
 
-    def hear(self, source: int, track: np.ndarray) -> np.ndarray:
+    def delay(self, source: int) -> int:
+        """The samples that its direct sound takes to the first microphone."""
+        sizes = np.abs(self._responses[0, source])
+        return int((sizes > 0.5 * sizes.max()).argmax())
+
+    def hear(self, source: int, track: np.ndarray, mics: list[int] | None = None) -> np.ndarray:
         """A source's track at the microphones, (mics, samples), at unit active level.
 
         The sources are the talkers and then the noises.
         """
-        image = scipy.signal.oaconvolve(track[None], self._responses[:, source], axes=1)
+        image = scipy.signal.oaconvolve(
+            track[None], self._responses[mics or slice(None), source], axes=1
+        )
         return np.asarray(image[:, : len(track)] / np.float32(active_level(image[0])))

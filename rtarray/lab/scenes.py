@@ -15,8 +15,9 @@ from rtarray.spatial.geometry import Geometry, Place, degrees_apart
 from rtarray.spatial.stft import RATE_HZ
 
 SCENE_S = 28
-SCENES_PER_ROOM = 4
-MIC_ODDS = {2: 0.03, 3: 0.03, 4: 0.25, 5: 0.05, 6: 0.38, 7: 0.06, 8: 0.08, 11: 0.1, 16: 0.02}
+SCENES_PER_ROOM = 5
+MIC_ODDS = {2: 0.02, 3: 0.02, 4: 0.24, 5: 0.04, 6: 0.4, 7: 0.05, 8: 0.09, 11: 0.13, 16: 0.01}
+SINGLES_SHARE = (0.55, 0.15)  # of the talkers who say one word at a time: alone, and in company
 
 
 @dataclass
@@ -31,7 +32,10 @@ def random_array(rng: np.random.Generator) -> np.ndarray:
     mics = rng.choice(list(MIC_ODDS), p=list(MIC_ODDS.values()))
     draw, flat = rng.random(), np.zeros(mics)
     if draw < 0.5 or mics == 2:
-        return np.column_stack([np.arange(mics) * rng.uniform(0.02, 0.06), flat, flat])
+        is_uneven = mics > 6 and draw < 0.35
+        spacings_m = rng.uniform(0.02, 0.06, mics if is_uneven else 1)
+        aside_m = rng.uniform(-0.2, 0.2, mics) * (rng.random(mics) < 0.2 * is_uneven)
+        return np.column_stack([np.cumsum(flat + spacings_m), aside_m, flat])
     if draw < 0.85:
         turns = 2 * np.pi * np.arange(mics) / mics
         return np.column_stack([np.cos(turns), np.sin(turns), flat]) * rng.uniform(
@@ -48,7 +52,7 @@ def random_places(geometry: Geometry, count: int, rng: np.random.Generator) -> l
         gaps = degrees_apart(azimuths[:, None], azimuths)[np.triu_indices(count, 1)]
         if (gaps > (25 if is_line else 35)).all():
             break
-    distance_m = rng.uniform(0.6, 2.0)
+    distance_m = rng.uniform(0.6, 1.3 if geometry.mics > 7 else 2.0)
     top_deg = 8 if is_line or rng.random() < 0.6 else 40
     return [
         Place(azimuth % 360, distance_m * rng.uniform(0.8, 1.25), rng.uniform(-3, top_deg))
@@ -81,17 +85,22 @@ def capsules(
 
 
 class Stage:
-    def __init__(self, turns: Turns, noises: list[np.ndarray]) -> None:
-        self._turns, self._noises = turns, noises
+    """With an `array`, one talker stands near it, as in the sub-band paper."""
+
+    def __init__(
+        self, turns: Turns, noises: list[np.ndarray], array: Geometry | None = None
+    ) -> None:
+        self._turns, self._noises, self._array = turns, noises, array
 
     def scenes(self, rng: np.random.Generator) -> Iterator[Scene]:
         """A few scenes in one new room."""
-        mics_m = random_array(rng)
-        geometry = Geometry(mics_m)
-        rt60_s = 0 if rng.random() < 0.07 else rng.uniform(0.15, 0.65)
-        room = Room(mics_m, random_places(geometry, 4, rng), 3, rt60_s, rng, max_order=38)
+        geometry = self._array or Geometry(random_array(rng))
+        rt60_s = 0 if rng.random() < 0.07 else rng.uniform(0.15, 0.4 if self._array else 0.65)
+        places = random_places(geometry, 4, rng)
+        room = Room(geometry.positions_m, places, 3, rt60_s, rng, max_order=38)
         for _ in range(SCENES_PER_ROOM):
-            count = min(rng.choice([1, 2, 3, 4], p=[0.33, 0.4, 0.23, 0.04]), geometry.mics)
+            odds = [0.65, 0.2, 0.1, 0.05] if geometry.mics > 7 else [0.33, 0.36, 0.28, 0.03]
+            count = min(int(rng.choice([1, 2, 3, 4], p=odds)), 1 if self._array else geometry.mics)
             mix, said = np.zeros((geometry.mics, SCENE_S * RATE_HZ), np.float32), []
             for order, seat in enumerate(rng.permutation(4)[:count]):
                 speech = self._monologue(rng.random() < (0.65 if order else 0.12), count, rng)
@@ -106,10 +115,14 @@ class Stage:
 
     def _monologue(self, reads: bool, talkers: int, rng: np.random.Generator) -> Utterance:
         length, parts = SCENE_S * RATE_HZ, list[Utterance]()
+        says = (
+            self._turns.single if rng.random() < SINGLES_SHARE[talkers > 1] else self._turns.keying
+        )
         while sum(len(part.samples) for part in parts) < length:
             is_prose = reads and rng.random() < 0.85
-            turn = varied(self._turns.prose(rng) if is_prose else self._turns.keying(rng), rng)
+            turn = varied(self._turns.prose(rng) if is_prose else says(rng), rng)
             gap_s = rng.uniform(0, 0.4) if reads else 0.1 + rng.exponential(0.4 + 0.2 * talkers)
+            gap_s += 0.5 * (says == self._turns.single and not reads)
             parts.append(joined([turn], np.array([min(gap_s, 8)])))
         whole = joined(parts, np.zeros(len(parts)))
         return Utterance(whole.samples[:length], whole.words, "")
@@ -118,24 +131,24 @@ class Stage:
         self, mix: np.ndarray, room: Room, talkers: int, rng: np.random.Generator
     ) -> None:
         length, draw = mix.shape[1], rng.random()
-        lowest_snr_db = -10 if talkers == 1 and len(mix) > 5 else 2 + 2 * talkers
-        gain = 10 ** (-rng.uniform(lowest_snr_db, lowest_snr_db + 15) / 20)
-        if draw < (0.65 if talkers == 1 else 0.35):
+        lowest_snr_db = 2 - min(len(mix), 10) if talkers == 1 else 2 + 2 * talkers
+        gain = 10 ** (-rng.triangular(lowest_snr_db, lowest_snr_db, lowest_snr_db + 20) / 20)
+        if draw < (0.6 if talkers == 1 else 0.4):
             sources = rng.permutation(room.noises)[: rng.integers(1, room.noises + 1)]
-            is_babble = not self._noises or rng.random() < 0.45
+            is_babble = not self._noises or rng.random() < 0.55
             for source in range(room.noises) if is_babble else sources:
                 track = (
                     self._babble(length, rng)
-                    if is_babble
+                    if is_babble and (not self._noises or rng.random() < 0.85)
                     else noise_track(self._noises, length, rng)
                 )
                 mix += np.float32(gain / np.sqrt(2)) * room.hear(len(room.talkers) + source, track)
-        elif draw > (0.72 if talkers == 1 else 0.96):
+        elif draw > (0.7 if talkers == 1 else 0.96):
             _add_band_noise(mix, rng)
 
     def _babble(self, length: int, rng: np.random.Generator) -> np.ndarray:
         clips = (self._turns.prose(rng).samples for _ in range(length))
-        return np.sum([endless(clips, length) for _ in range(rng.integers(3, 6))], axis=0)
+        return np.sum([endless(clips, length) for _ in range(rng.integers(2, 6))], axis=0)
 
 
 def _add_band_noise(mix: np.ndarray, rng: np.random.Generator) -> None:

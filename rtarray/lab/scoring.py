@@ -76,7 +76,7 @@ def read_truth(manifest: Path) -> dict[Path, list[Said]]:
         numbers = {}
         for key in filter(row.get, Said._fields[1:]):
             try:
-                numbers[key] = msgspec.convert(row[key], _Finite, strict=False)
+                numbers[key] = msgspec.convert(row[key].replace(",", "."), _Finite, strict=False)
             except msgspec.ValidationError:
                 raise InputError(
                     f"{manifest}: {key} is {row[key]!r}; give a number such as 1.5"
@@ -175,8 +175,8 @@ def score(recordings: list[tuple[list[Said], list[Final]]], seconds: float) -> S
 def evaluate(manifest: Path, profile: Profile, recogniser: Recogniser) -> Scores:
     truth, seconds = read_truth(manifest), 0.0
     for path in truth:
-        with open_recording(path, profile) as file:
-            seconds += file.frames / file.samplerate
+        with open_recording(path, profile) as recording:
+            seconds += recording.seconds or 0
     recordings = [
         (truth[path], [e for e in transcribe(path, profile, recogniser) if isinstance(e, Final)])
         for path in track(list(truth), "Transcribing")

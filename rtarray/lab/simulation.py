@@ -1,5 +1,6 @@
 """Test recordings of a user's own array, with a manifest of what is said in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -41,8 +42,12 @@ class Material:
     noises: list[np.ndarray]
 
     @staticmethod
-    def load(speech: list[Path], noise: list[Path], split: str) -> "Material":
+    def load(
+        speech: list[Path], noise: list[Path], split: str, skip: Sequence[str] = ()
+    ) -> "Material":
+        """Without the corpora named in `skip`."""
         rows = [row for path in speech for row in read_manifest(path, ("path", "text"), split)]
+        rows = [row for row in rows if row.get("speaker", "").partition("/")[0] not in skip]
         texts = [(row["path"], spelt_out(row["text"]).split()) for row in rows]
         return Material(
             [(path, words) for path, words in texts if words and set(words) <= set(WORDS)],
@@ -50,8 +55,25 @@ class Material:
             load_noise(noise, split),
         )
 
+    def recital(
+        self, chosen: list[int], azimuth_deg: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, list[Said]]:
+        """Those strings with pauses between them, or else a minute of silence."""
+        parts, said = [np.zeros(RATE_HZ // 2 if chosen else 60 * RATE_HZ, np.float32)], []
+        for path, words in (self.strings[index] for index in chosen):
+            clip, at_s = read_clip(path), sum(map(len, parts)) / RATE_HZ
+            start_s, end_s = (round(at_s + time_s, 2) for time_s in spoken_span(clip))
+            said.append(
+                Said("".join(DIGIT_OF[word] for word in words), start_s, end_s, azimuth_deg)
+            )
+            parts += [clip, np.zeros(int(rng.uniform(1.0, 1.8) * RATE_HZ), np.float32)]
+        return np.concatenate(parts), said
 
-def _places(geometry: Geometry, conditions: Conditions, rng: np.random.Generator) -> list[Place]:
+    def reading(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        return endless((read_clip(pick(self.prose, rng)) for _ in count()), length)
+
+
+def places_for(geometry: Geometry, conditions: Conditions, rng: np.random.Generator) -> list[Place]:
     """Evenly apart, in a random order. A line has them at least 30 degrees off its ends."""
     spread_deg, is_line = conditions.rivals * conditions.apart_deg, geometry.span_deg == 180
     if spread_deg > (120 if is_line else 360 - conditions.apart_deg):
@@ -75,28 +97,23 @@ def render(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, list[Said]]:
     """One recording of the `chosen` strings, (samples, channels), and what is said in it."""
-    places = _places(Geometry(profile.positions_m), conditions, rng)
+    places = places_for(Geometry(profile.positions_m), conditions, rng)
     room = Room(
         profile.positions_m, places, NOISE_SOURCES if material.noises else 0, conditions.rt60_s, rng
     )
-    parts, said = [np.zeros(RATE_HZ // 2 if chosen else 60 * RATE_HZ, np.float32)], []
     azimuth_deg = round((places[0].azimuth_deg + profile.azimuth_offset_deg) % 360, 1)
-    for path, words in (material.strings[index] for index in chosen):
-        clip, at_s = read_clip(path), sum(map(len, parts)) / RATE_HZ
-        start_s, end_s = (round(at_s + time_s, 2) for time_s in spoken_span(clip))
-        said.append(Said("".join(DIGIT_OF[word] for word in words), start_s, end_s, azimuth_deg))
-        parts += [clip, np.zeros(int(rng.uniform(1.0, 1.8) * RATE_HZ), np.float32)]
-    mix = room.hear(0, np.concatenate(parts))
+    dry, said = material.recital(chosen, azimuth_deg, rng)
+    mix = room.hear(0, dry)
     length = mix.shape[1]
     for rival in range(1, len(places)):
-        mix += room.hear(
-            rival, endless((read_clip(pick(material.prose, rng)) for _ in count()), length)
-        )
+        mix += room.hear(rival, material.reading(length, rng))
     for source in range(room.noises):
         gain = 10 ** (-conditions.snr_db / 20) / NOISE_SOURCES**0.5
         mix += gain * room.hear(len(places) + source, noise_track(material.noises, length, rng))
     samples = np.zeros((length, profile.channels), np.float32)
-    samples[:, profile.mic_channels] = capsules(mix, HISS_DB, rng.uniform(-24, -2), rng)
+    samples[:, profile.mic_channels] = (
+        capsules(mix, HISS_DB, rng.uniform(-24, -2), rng) * profile.signs
+    )
     return samples, said
 
 

@@ -93,6 +93,7 @@ class Turns:
         self._strings, self._prose = Pool[Utterance](2, 200), Pool[Utterance](1.5, 5000)
         self._brief = Pool[Utterance](2, 600)
         self._tokens = {word: Pool[Token](2, 300) for word in WORDS}
+        self._lone = {word: Pool[Token](3, 600) for word in WORDS}
         self._own_tokens: dict[str, list[Token]] = defaultdict(list)
         for utterance in utterances:
             count, digits, corpus = len(utterance.words), utterance.digits, utterance.corpus
@@ -107,6 +108,8 @@ class Turns:
                     self._tokens[name].add(corpus, (utterance, index))
                     if count > 1:
                         self._own_tokens[utterance.speaker].append((utterance, index))
+                    else:
+                        self._lone[name].add(corpus, (utterance, index))
         self._voices = Pool[tuple[Voice, list[str]]](1, 60)
         for voice in (
             voices_of([u for u in utterances if len(u.words) > 1]) if joins_diphones else []
@@ -142,6 +145,36 @@ class Turns:
         if draw < 0.87:
             return _digit(self._token(rng), 0.4)
         return _trimmed(self._brief.draw(rng)) if draw < 0.97 else self.prose(rng)
+
+    def single(self, rng: np.random.Generator) -> Utterance:
+        """One digit, or at times another short phrase, with the background that it came with."""
+        draw, word = rng.random(), pick(WORDS, rng)
+        if draw < 0.15:
+            return _trimmed(self._brief.draw(rng))
+        if draw < 0.75 and self._lone[word]:
+            said = _digit(self._lone[word].draw(rng), 0.5)
+        elif draw < 0.9 and self._voices:
+            voice, known = self._voices.draw(rng)
+            said = voice.say([pick(known, rng)], rng)
+        else:
+            said = _digit(self._tokens[word].draw(rng), 0.4)
+        return self._with_background(said, rng) if rng.random() < 0.5 else said
+
+    def lone_digit(self, rng: np.random.Generator) -> Utterance:
+        word = pick(WORDS, rng)
+        return _digit((self._lone[word] or self._tokens[word]).draw(rng), 0.2)
+
+    def _with_background(self, said: Utterance, rng: np.random.Generator) -> Utterance:
+        """With the breaths, clicks and hum from before or after someone else's lone word."""
+        said = joined([said], rng.uniform(0, 0.3, 1))
+        samples = np.pad(said.samples, (0, int(rng.uniform(0, 0.3) * RATE_HZ)))
+        other = self._brief.draw(rng)
+        start, end = (int(s * RATE_HZ) for s in (other.words[0].start_s, other.words[-1].end_s))
+        background = np.concatenate(
+            [other.samples[: max(0, start - 800)], other.samples[end + 1600 :]]
+        )
+        samples += np.float32(10 ** rng.uniform(0, 0.7)) * np.resize(background, len(samples))
+        return Utterance(samples, said.words, said.speaker)
 
     def _token(self, rng: np.random.Generator) -> Token:
         """Every word is as likely as any other, whatever the corpus holds."""

@@ -44,9 +44,9 @@ def _string(count: int, rng: np.random.Generator) -> str:
 def script(rng: np.random.Generator) -> str:
     """What one utterance says. Other words are included so that a voice gives nothing away."""
     draw = rng.random()
-    if draw < 0.12:
+    if draw < 0.35:
         text = _string(1, rng)
-    elif draw < 0.70:
+    elif draw < 0.72:
         text = _string(int(rng.integers(3, 11)), rng)
     elif draw < 0.88:
         digits = _string(int(rng.integers(2, 7)), rng)

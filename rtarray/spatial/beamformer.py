@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtarray.lanes import LANES, SPLIT, conj, fill, kernel, load, power, real, sqrt, store
+from rtarray.spatial.geometry import unsplit
 from rtarray.spatial.matrices import (
     accumulate,
     factorise,
@@ -14,7 +15,7 @@ from rtarray.spatial.matrices import (
 )
 from rtarray.spatial.stft import BLOCK_FRAMES
 
-ANCHOR = 0.5  # the pull of the direct path on a learnt steering vector
+ANCHOR = 0.4  # the pull of the cautious beam on a learnt one
 
 
 @kernel
@@ -54,24 +55,40 @@ def distortionless(
 
 @kernel
 def learn_steering(
-    target: np.ndarray, weights: np.ndarray, direct: np.ndarray, steering: np.ndarray
+    target: np.ndarray, weights: np.ndarray, cautious: np.ndarray, steering: np.ndarray
 ) -> None:
-    """The steering vector that the talker's density implies, scaled like the `direct` one.
+    """The steering vector that the talker's density implies, with a mean power of one.
 
-    In turn with `distortionless`, this is the power method for the beam of greatest SNR.
+    In turn with `distortionless`, this is the power method for the beam of greatest SNR. Each step
+    starts nearer the `cautious` weights, so where the talker's density says nothing, they result.
+    Pulling the steering vector itself towards the direct path would lose the superdirective gain.
     """
     tiles, mics = steering.shape
+    start = np.empty(mics, SPLIT)
     for tile in range(tiles):
-        learnt = steering[tile]
-        multiply(target[tile], weights[tile], learnt)
-        scale = 1 / (mean_diagonal(target[tile]) + 1e-30)  # keeps squares within float32
+        learnt, scale = steering[tile], 1 / (mean_diagonal(target[tile]) + 1e-30)
         for m in range(mics):
-            store(learnt, (m,), load(learnt, (m,)) * scale)
-        gain, length = inner(direct[tile], learnt), real(inner(learnt, learnt))
+            pulled = (1 - ANCHOR) * load(weights, (tile, m)) + ANCHOR * load(cautious, (tile, m))
+            store(start, (m,), pulled * scale)  # the scale keeps squares within float32
+        multiply(target[tile], start, learnt)
+        gain, length = inner(cautious[tile], learnt), real(inner(learnt, learnt))
         turn = conj(gain) * sqrt(mics / (length * power(gain) + 1e-30))
         for m in range(mics):
-            pulled = load(learnt, (m,)) * turn + ANCHOR * load(direct, (tile, m))
-            store(learnt, (m,), pulled * (1 / (1 + ANCHOR)))
+            store(learnt, (m,), load(learnt, (m,)) * turn)
+
+
+@kernel
+def mean_power(spectra: np.ndarray, bins: int) -> np.ndarray:
+    """Over the microphones, (frames, bins)."""
+    frames, mics, _ = spectra.shape
+    out = np.empty((frames, bins), np.float32)
+    for t in range(frames):
+        for f in range(0, bins, LANES):
+            summed = fill(0.0)
+            for m in range(mics):
+                summed += power(load(spectra, (t, m, f)))
+            store(out, (t, f), summed * (1 / mics))
+    return out
 
 
 @kernel
@@ -86,3 +103,9 @@ def beam_power(spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
                 beam += conj(load(weights, (tile, m))) * load(spectra, (t, m, tile * LANES))
             store(out, (t, tile * LANES), power(beam))
     return out
+
+
+def beam(spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """w^H x, (frames, bins)."""
+    conjugates = unsplit(weights).conj()
+    return np.asarray((conjugates * spectra[..., : conjugates.shape[1]]).sum(axis=1))

@@ -30,9 +30,11 @@ class Dereverberator:
         self._factor = aligned((order, order), SPLIT)
         self._blocks = 0
 
-    def push(self, spectra: np.ndarray, out: np.ndarray) -> None:
-        """One block, (BLOCK_FRAMES, mics, bins)."""
+    def push(self, spectra: np.ndarray, out: np.ndarray, is_idle: bool = False) -> None:
+        """One block, (BLOCK_FRAMES, mics, bins). When idle, it only passes through."""
         out[:] = self._past.extend(BLOCK_FRAMES)[:] = spectra[..., :BINS]
+        if is_idle:
+            return
         past, keep = self._past.last(self._span), math.exp(-BLOCK_S / MEMORY_S)
         _predict(past, self._filters, keep, self._covariance, self._stacked, out)
         _fit(self._covariance, self._blocks % SOLVE_EVERY, self._factor, self._filters)

@@ -1,6 +1,8 @@
 """What an array's coordinates imply: the places it can tell apart, and how they sound."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,12 @@ class Place:
     azimuth_deg: float
     distance_m: float = 1.5
     elevation_deg: float = 0.0
+
+
+class SubArray(NamedTuple):
+    low_hz: float
+    high_hz: float
+    mics: Sequence[int]
 
 
 def degrees_apart(first: float | np.ndarray, second: float | np.ndarray) -> np.ndarray:
@@ -42,6 +50,12 @@ def split(values: np.ndarray) -> np.ndarray:
     return out
 
 
+def unsplit(array: np.ndarray) -> np.ndarray:
+    """The inverse of `split`."""
+    values = np.moveaxis(array["real"] + 1j * array["imag"], 0, -2)
+    return np.asarray(values.reshape(*values.shape[:-2], -1))
+
+
 def phasors(phase: np.ndarray) -> np.ndarray:
     """exp(j phase), as complex64. NumPy vectorises only the real functions."""
     phase = phase.astype(np.float32)
@@ -51,9 +65,18 @@ def phasors(phase: np.ndarray) -> np.ndarray:
 
 
 class Geometry:
-    """Microphones about their centre, (mics, 3)."""
+    """Microphones about their centre, (mics, 3), and what their user knows: the sub-arrays, and
+    the one point where talkers stand.
+    """
 
-    def __init__(self, positions_m: np.ndarray) -> None:
+    def __init__(
+        self,
+        positions_m: np.ndarray,
+        sub_arrays: Sequence[SubArray] = (),
+        fixed_m: Sequence[float] | None = None,
+    ) -> None:
+        self.sub_arrays = sub_arrays
+        self.fixed = _place_of(fixed_m - positions_m.mean(axis=0)) if fixed_m else None
         self.positions_m = positions_m - positions_m.mean(axis=0)
         self.mics = len(positions_m)
         self.spacings_m = np.linalg.norm(positions_m[:, None] - positions_m, axis=2)
@@ -82,6 +105,12 @@ class Geometry:
         delays_s = self.delays_s(place.azimuth_deg, place.distance_m, place.elevation_deg)
         return phasors(-2 * np.pi * delays_s[:, None] * FREQUENCIES_HZ[:bins])
 
+    def response(self, place: Place, bins: int) -> np.ndarray:
+        """Like `steering`, but nearer microphones hear more. Its mean power is one."""
+        point_m = place.distance_m * direction(place.azimuth_deg, place.elevation_deg)
+        gains = 1 / np.maximum(self.ranges_m(point_m), 0.05)
+        return np.asarray(self.steering(place, bins) * gains[:, None] / np.sqrt(np.mean(gains**2)))
+
     def diffuse_coherence(self, bins: int) -> np.ndarray:
         """Of sound that comes equally from all around, (mics, mics, bins)."""
         return np.sinc(2 * self.spacings_m[..., None] * FREQUENCIES_HZ[:bins] / SOUND_M_S)
@@ -99,6 +128,12 @@ class Geometry:
                 kept.append(circle)
                 known = np.concatenate([known, delays_s])
         return kept
+
+
+def _place_of(point_m: np.ndarray) -> Place:
+    x, y, z = point_m
+    azimuth_deg, elevation_deg = np.rad2deg([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))])
+    return Place(float(azimuth_deg) % 360, float(np.linalg.norm(point_m)), float(elevation_deg))
 
 
 def _extended_axes(centred: np.ndarray) -> np.ndarray:

@@ -1,18 +1,19 @@
 """Talkers separated by direction alone, as in section 2 of the evidence-model paper, but causal."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from rtarray.lanes import LANES, SPLIT, aligned
-from rtarray.spatial.beamformer import beam_power, distortionless, update_density
+from rtarray.spatial.beamformer import beam, beam_power, distortionless, update_density
 from rtarray.spatial.clustering import FUTURE_FRAMES, PAST_FRAMES, cluster
 from rtarray.spatial.directions import Spire
 from rtarray.spatial.geometry import Geometry, direction
 from rtarray.spatial.history import History
-from rtarray.spatial.seats import SLOTS, Beam, Seats
+from rtarray.spatial.seats import SLOTS, Seats
 from rtarray.spatial.stft import BLOCK_FRAMES, BLOCK_S
-from rtarray.spatial.talkers import Tracker
+from rtarray.spatial.talkers import Talker, Tracker
 
 BINS = 256  # up to 4 kHz, as in the paper
 YOUNGEST = 5  # blocks; by then a talker's level is known, which the features depend on
@@ -21,6 +22,13 @@ CENTRE_KEEP = math.exp(-BLOCK_S / 5.0)
 ANCHOR_WEIGHT = 3.0  # of the tracker's direction in a centre, in frames
 JAMMER_KEEP = math.exp(-BLOCK_S / 5.0)
 LOADING = 0.04
+
+
+@dataclass
+class Beam:
+    talker: Talker
+    power: np.ndarray  # (frames, bins)
+    mask: np.ndarray  # likewise
 
 
 class Localiser:
@@ -39,7 +47,7 @@ class Localiser:
         )
         self._sums = np.zeros((SLOTS, len(geometry.axes) + 1))
         self._jammers = aligned((SLOTS, tiles, mics, mics), SPLIT)
-        self._weights = aligned((tiles, mics), SPLIT)
+        self._weights = aligned((SLOTS, tiles, mics), SPLIT)
         # The error of a bin's direction falls in step with its frequency.
         self._precision = (np.arange(BINS) ** 2 / (np.arange(BINS) ** 2).sum()).astype(np.float32)
         # The wider the array, the further off a steering vector from the grid of places can be.
@@ -70,11 +78,14 @@ class Localiser:
             ):
                 span = slice(start, start + BLOCK_FRAMES)
                 update_density(heard[span], others[span], JAMMER_KEEP, self._jammers[slot])
-            distortionless(
-                self._jammers[slot], self._seats.steering[slot], self._loading, self._weights
-            )
-            beams.append(Beam(talker, beam_power(heard, self._weights), masks[:, index]))
+            weights = self._weights[slot]
+            distortionless(self._jammers[slot], self._seats.steering[slot], self._loading, weights)
+            beams.append(Beam(talker, beam_power(heard, weights), masks[:, index]))
         return beams
+
+    def sound(self, talker: Talker, frames: int) -> np.ndarray:
+        heard = self._spectra.last(frames + FUTURE_FRAMES)[:frames]
+        return beam(heard, self._weights[self._seats.slot_of[talker]])
 
     def _masks(self, context: np.ndarray) -> np.ndarray:
         slots, anchors = self._seats.slots[1:], np.ones_like(self._sums)

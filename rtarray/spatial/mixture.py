@@ -26,7 +26,7 @@ from rtarray.spatial.stft import BLOCK_FRAMES
 
 PRIOR_FRAMES, REST_FRAMES = 5.0, 10.0  # how much evidence a talker's prior and class 0's count for
 PRIOR_DIFFUSE = 0.3  # diffuse sound beside the direct sound, in a talker's prior
-PRIOR_WHITE = 0.05  # and noise that is independent at each microphone, in every prior
+PRIOR_WHITE = 0.005  # and noise that is independent at each microphone, in every prior
 MEMORY_FRAMES = 300.0  # counted only while a class is present in a bin
 FORGETTING = 0.002  # per block, present or not
 SHARPNESS = 1.7  # the likelihood's exponent is this, not the number of microphones: masks stay soft
@@ -37,12 +37,12 @@ SHARE_PASSES, LEAST_SHARE = 3, 0.001
 @kernel
 def classify(
     spectra: np.ndarray,
+    masks: np.ndarray,
     slots: np.ndarray,
     steering: np.ndarray,
-    diffuse: np.ndarray,
     scatter: np.ndarray,
+    diffuse: np.ndarray,
     counts: np.ndarray,
-    masks: np.ndarray,
 ) -> None:
     """Write one block's `masks` (frames, slots, bins), and learn from them.
 
@@ -71,7 +71,7 @@ def classify(
                     prior += spread * load(diffuse, (tile, i, j)) + PRIOR_WHITE * (i == j)
                     learnt = load(scatter, (slot, 0, tile, i, j))
                     store(shape, (i, j), (learnt + belief * prior) * share)
-            factorise(shape, fill(1e-4), factor)
+            factorise(shape, fill(2e-5), factor)
             root = fill(1.0)  # of the inverse of the determinant
             for i in range(mics):
                 root *= real(load(factor, (i, i)))

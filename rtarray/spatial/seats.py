@@ -1,6 +1,4 @@
-"""What separators have in common: a slot in their arrays for each talker, and a beam."""
-
-from dataclasses import dataclass
+"""What separators have in common: a slot in their arrays for each talker."""
 
 import numpy as np
 
@@ -9,13 +7,6 @@ from rtarray.spatial.geometry import Geometry, Place, split
 from rtarray.spatial.talkers import MAX_TALKERS, Talker
 
 SLOTS = MAX_TALKERS + 1  # slot 0 is for all that is no talker's
-
-
-@dataclass
-class Beam:
-    talker: Talker
-    power: np.ndarray  # (frames, bins)
-    mask: np.ndarray  # likewise
 
 
 class Seats:

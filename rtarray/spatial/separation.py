@@ -1,25 +1,35 @@
 """Talkers separated by what is learnt of them: dereverberation, a mixture's masks, and beams."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from rtarray.elementary import exp, log
-from rtarray.lanes import LANES, SPLIT, aligned, fill, kernel, larger, load, power, store
+from rtarray.lanes import LANES, SPLIT, aligned, fill, kernel, larger, load, sqrt, store, total
 from rtarray.spatial.beamformer import beam_power, distortionless, learn_steering, update_density
 from rtarray.spatial.dereverberation import Dereverberator
 from rtarray.spatial.geometry import Geometry, split
 from rtarray.spatial.history import History
 from rtarray.spatial.mixture import classify
-from rtarray.spatial.seats import SLOTS, Beam, Seats
+from rtarray.spatial.seats import SLOTS, Seats
 from rtarray.spatial.stft import BINS, BLOCK_FRAMES, BLOCK_S
 from rtarray.spatial.talkers import Talker, Tracker
 
 REWIND_BLOCKS = 10  # a new talker is heard from one to two times this far back
-TARGET_KEEP = math.exp(-BLOCK_S / 10.0)
+TARGET_KEEP = math.exp(-BLOCK_S / 20.0)
 NOISE_KEEP = math.exp(-BLOCK_S / 5.0)
-LOADING = 1e-3
-EVENNESS = 0.3  # 0 weighs the noise's frames by their power, and 1 all alike
+# Weights from the direct path must bear its errors. Those from a learnt steering vector need not.
+CAUTIOUS_LOADING, LOADING = 1e-3, 1e-5
+PRESENCE_BINS = 256  # where speech is strong
+SOLVE_EVERY = 2  # blocks; the lower and upper tiles take turns
+
+
+class Separated(NamedTuple):
+    """The latest frames: one block, or more when someone is new."""
+
+    spectra: np.ndarray  # dereverberated, (frames, mics, bins)
+    masks: np.ndarray  # (frames, slots, bins)
+    newcomers: list[Talker]
 
 
 class Separator:
@@ -28,67 +38,53 @@ class Separator:
     """
 
     def __init__(self, geometry: Geometry) -> None:
-        self._dereverberator = Dereverberator(geometry.mics)
-        self.tracker = Tracker(geometry, BINS)
-        self._seats = Seats(geometry, BINS)
         tiles, mics = BINS // LANES, geometry.mics
+        self.tracker, self.seats = Tracker(geometry, BINS), Seats(geometry, BINS)
+        self.weights = aligned((SLOTS, tiles, mics), SPLIT)
+        self._dereverberator = Dereverberator(mics)
         self._spectra = History(2 * REWIND_BLOCKS * BLOCK_FRAMES, (mics, BINS), np.complex64)
         self._masks = aligned((2 * REWIND_BLOCKS * BLOCK_FRAMES, SLOTS, BINS))
         self._diffuse = split(geometry.diffuse_coherence(BINS))
-        self._weights = aligned((SLOTS, tiles, mics), SPLIT)
         # The present state, then two saved ones. Each slot has a scatter, a target and a noise.
         self._matrices = aligned((3, SLOTS, 3, tiles, mics, mics), SPLIT).view(np.float32)
         self._counts = aligned((3, SLOTS, BINS))
         self._present = self._matrices[0].view(SPLIT)
         self._blocks = 0
 
-    def push(self, spectra: np.ndarray) -> list[Beam]:
+    def push(self, spectra: np.ndarray) -> Separated:
         """One block, (BLOCK_FRAMES, mics, bins)."""
-        dry = self._spectra.extend(BLOCK_FRAMES)
-        self._dereverberator.push(spectra, dry)
+        dry, seats = self._spectra.extend(BLOCK_FRAMES), self.seats
+        self._dereverberator.push(spectra, dry, is_idle=not seats.slot_of)
         self.tracker.push(dry)
-        newcomers = self._seats.update(self.tracker.talkers)
+        newcomers = seats.update(self.tracker.talkers)
         first = self._rewind(newcomers) if newcomers else self._blocks
         self._blocks += 1
         past = self._spectra.last((self._blocks - first) * BLOCK_FRAMES)
-        masks, seats = self._masks[: len(past)], self._seats
+        masks = self._masks[: len(past)]
         for start, block in enumerate(range(first, self._blocks)):
             if block % REWIND_BLOCKS == 0:
                 self._copy_state(0, _saved_at(block))
+            elif not seats.slot_of:
+                break  # with nobody there, a glance now and then keeps the noise known
             span = slice(start * BLOCK_FRAMES, (start + 1) * BLOCK_FRAMES)
-            classify(
-                past[span],
-                seats.slots,
-                seats.steering,
-                self._diffuse,
-                self._present,
-                self._counts[0],
-                masks[span],
-            )
-            _learn(
-                past[span], masks[span], seats.slots, seats.steering, self._present, self._weights
-            )
-        beams = []
-        for talker, slot in seats.slot_of.items():
-            heard = past if talker in newcomers else dry
-            beams.append(
-                Beam(talker, beam_power(heard, self._weights[slot]), masks[-len(heard) :, slot])
-            )
-        return beams
+            heard = past[span], masks[span], seats.slots, seats.steering, self._present
+            classify(*heard, self._diffuse, self._counts[0])
+            _learn(*heard, -1 if start == 0 and newcomers else block % SOLVE_EVERY, self.weights)
+        return Separated(past, masks, newcomers)
 
     def _rewind(self, newcomers: list[Talker]) -> int:
         """Restore the older saved state, with clean slots for the newcomers. Returns its block."""
         block = max(0, self._blocks // REWIND_BLOCKS - 1) * REWIND_BLOCKS
         for talker in newcomers:
-            slot = self._seats.slot_of[talker]
-            self._weights[slot] = self._seats.steering[slot]
+            slot = self.seats.slot_of[talker]
+            self.weights[slot].view(np.float32)[:] = 0
             self._matrices[:, slot, :2] = self._counts[:, slot] = 0
             self._matrices[:, slot, 2] = self._matrices[:, 0, 2]
         self._copy_state(_saved_at(block), 0)
         return block
 
     def _copy_state(self, source: int, target: int) -> None:
-        for slot in self._seats.slots:
+        for slot in self.seats.slots:
             self._matrices[target, slot] = self._matrices[source, slot]
         self._counts[target] = self._counts[source]
 
@@ -104,28 +100,35 @@ def _learn(
     slots: np.ndarray,
     direct: np.ndarray,
     matrices: np.ndarray,
+    turn: int,
     weights: np.ndarray,
 ) -> None:
-    """Update each talker's densities and weights. Slot 0's noise is everything, for newcomers."""
-    frames, mics, bins = spectra.shape
-    evened = np.empty((frames, bins), np.float32)
-    theirs, others = np.empty_like(evened), np.empty_like(evened)
-    steering = np.empty_like(direct[0])
-    for t in range(frames):
-        for f in range(0, bins, LANES):
-            heard = fill(1e-12)
-            for m in range(mics):
-                heard += power(load(spectra, (t, m, f)))
-            store(evened, (t, f), exp(-EVENNESS * log(heard)))
-    update_density(spectra, evened, NOISE_KEEP, matrices[0, 2])
+    """Update each talker's densities, and the weights whose turn it is: all, if that is -1.
+
+    A bin counts by its mask and by the talker's presence in the whole frame, which is surer.
+    Slot 0's noise is everything, for newcomers.
+    """
+    frames, _, bins = spectra.shape
+    theirs, others = np.empty((frames, bins), np.float32), np.ones((frames, bins), np.float32)
+    count = bins // LANES // SOLVE_EVERY
+    tiles = slice(0, bins // LANES) if turn < 0 else slice(turn * count, (turn + 1) * count)
+    steering, cautious = np.empty_like(direct[0, tiles]), np.empty_like(direct[0, tiles])
+    update_density(spectra, others, NOISE_KEEP, matrices[0, 2])
     for slot in slots[1:]:
+        beam = beam_power(spectra, weights[slot, : PRESENCE_BINS // LANES])
         for t in range(frames):
+            masked, heard = fill(0.0), fill(0.0)
+            for f in range(0, PRESENCE_BINS, LANES):
+                magnitude = sqrt(load(beam, (t, f)) + 1e-12)
+                masked, heard = masked + magnitude * load(masks, (t, slot, f)), heard + magnitude
+            presence = total(masked) / total(heard)
             for f in range(0, bins, LANES):
                 mask = load(masks, (t, slot, f))
-                store(theirs, (t, f), mask)
-                store(others, (t, f), larger(1 - mask, 0) * load(evened, (t, f)))
+                store(theirs, (t, f), (mask + 1e-6) * (presence + 1e-4) ** 2)
+                store(others, (t, f), larger(1 - mask, 1e-4) * (1.01 - presence) ** 2)
         target, noise = matrices[slot, 1], matrices[slot, 2]
         update_density(spectra, theirs, TARGET_KEEP, target)
         update_density(spectra, others, NOISE_KEEP, noise)
-        learn_steering(target, weights[slot], direct[slot], steering)
-        distortionless(noise, steering, LOADING, weights[slot])
+        distortionless(noise[tiles], direct[slot, tiles], CAUTIOUS_LOADING, cautious)
+        learn_steering(target[tiles], weights[slot, tiles], cautious, steering)
+        distortionless(noise[tiles], steering, LOADING, weights[slot, tiles])

@@ -20,6 +20,7 @@ FOLLOW_VOTES = 100.0  # how many votes back a talker's direction remembers
 OWN = 3.0  # steps of the grid within which a peak is a talker's own
 OUSTING = 1.5  # how much stronger a peak must be to take a talker's place
 ECHO_SHARE = 0.06  # of the highest peak, which its echoes may reach
+MIRROR_LIKENESS = 0.5  # an array that is nearly a line hears a talker behind it too
 MOVED = 0.4  # steps of the grid before the steering is renewed
 NOWHERE = Place(0)
 SETTLE_BLOCKS = 2  # at the start of a stream, everything is an onset
@@ -35,6 +36,7 @@ class Talker:
     placed: tuple[float, int] = (0.0, -1)  # the index and circle that `place` stands for
     activity: float = 0.0  # from 0, silent, to 1
     age: int = 0  # in blocks
+    is_fixed: bool = False  # by the user, so it neither moves nor leaves
 
 
 class Tracker:
@@ -45,6 +47,11 @@ class Tracker:
         self._recent = np.zeros((len(self._voter.circles), self._count), np.float32)
         self._prominence = np.zeros(self._count, np.float32)
         self._blocks = self._born = 0
+        if place := geometry.fixed:
+            grid_s = geometry.delays_s(self._voter.azimuths_deg, place.distance_m, 0)
+            own_s = geometry.delays_s(place.azimuth_deg, place.distance_m, place.elevation_deg)
+            index, self._born = float((grid_s - own_s).std(axis=1).argmin()), 1
+            self.talkers = [Talker(1, index, math.inf, np.zeros(1), place, is_fixed=True)]
 
     def push(self, spectra: np.ndarray) -> None:
         """One block, (frames, mics, bins)."""
@@ -66,12 +73,15 @@ class Tracker:
         return min(gap, self._count - gap) if self._voter.wraps else gap
 
     def _follow(self, talker: Talker, votes: np.ndarray, peaks: list[int]) -> None:
-        talker.index = _centre(votes, talker.index, self._voter.wraps, talker.circle_votes)
+        if not talker.is_fixed:
+            talker.index = _centre(votes, talker.index, self._voter.wraps, talker.circle_votes)
         talker.age += 1
         own = (peak for peak in peaks if self._apart(peak, talker.index) <= OWN)
         prominence = next((float(self._prominence[peak]) for peak in own), 0.0)
         talker.strength = max(prominence, talker.strength * math.exp(-BLOCK_S / FADE_S))
         talker.activity = prominence / (prominence + BIRTH_VOTES)
+        if talker.is_fixed:
+            return
         circle = int(talker.circle_votes.argmax())
         if self._apart(talker.index, talker.placed[0]) > MOVED or circle != talker.placed[1]:
             azimuths_deg, below = self._voter.azimuths_deg, int(talker.index)
@@ -93,12 +103,20 @@ class Tracker:
             )
         ]
 
+    def _mirrors(self, index: int, talker: Talker) -> bool:
+        return (
+            self._voter.wraps
+            and self._apart(index, talker.index) > self._count / 6
+            and self._voter.likeness(index, int(talker.index)) > MIRROR_LIKENESS
+        )
+
     def _admit(self, index: int) -> bool:
         """Make a peak a talker, unless someone who is in its way has the better claim."""
         strength = float(self._prominence[index])
         rivals = [talker for talker in self.talkers if self._apart(index, talker.index) < APART]
         if strength < BIRTH_VOTES or any(self._apart(index, r.index) <= OWN for r in rivals):
             return False
+        rivals += [talker for talker in self.talkers if self._mirrors(index, talker)]
         if not rivals and len(self.talkers) == MAX_TALKERS:
             rivals = [min(self.talkers, key=lambda talker: talker.strength)]
         if any(strength < OUSTING * rival.strength for rival in rivals):

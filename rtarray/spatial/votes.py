@@ -50,6 +50,10 @@ class Voter:
         self.azimuths_deg = geometry.first_deg + turns_deg
         self.circles = geometry.circles(self.azimuths_deg, top_hz)
         delays_s = np.concatenate([geometry.delays_s(self.azimuths_deg, *c) for c in self.circles])
+        self._delays_s, self._phases = (
+            delays_s,
+            2 * np.pi * np.linspace(low_hz, top_hz, 24)[:, None],
+        )
         tiled_s = delays_s.reshape(-1, LANES, geometry.mics).transpose(0, 2, 1).astype(np.float32)
         self._steering = aligned((end_bin - self._first_bin, *tiled_s.shape[:2]), SPLIT)
         for row, f in zip(self._steering, range(self._first_bin, end_bin), strict=True):
@@ -57,6 +61,11 @@ class Voter:
             row["real"], row["imag"] = steering.real, steering.imag
         self._recent = aligned((bins,))
         self._votes, self._favour = aligned((len(delays_s),)), aligned((len(delays_s),))
+
+    def likeness(self, first: int, second: int) -> float:
+        """How alike two azimuths of the grid sound, from 0 to 1."""
+        steering = phasors(self._phases * (self._delays_s[first] - self._delays_s[second]))
+        return float((np.abs(steering.mean(axis=1)) ** 2).mean())
 
     def push(self, spectra: np.ndarray) -> np.ndarray:
         """The votes of (frames, mics, bins), as (circles, azimuths). Valid until the next call."""

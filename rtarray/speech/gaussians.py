@@ -5,11 +5,13 @@ Dirac-Uniform evidence is the case of zero variance, and a plain mixture is that
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from rtarray.elementary import exp, log, normal_tail
-from rtarray.lanes import LANES, aligned, fill, kernel, larger, load, sqrt, store
+from rtarray.lanes import LANES, aligned, fill, helper, kernel, larger, load, sqrt, store
+from rtarray.speech.scorers import Separately
 
 DELTA = np.array([-2, -1, 0, 1, 2], np.float32) / 10  # the slope through five frames
 UNBOUNDED_DENSITY = 0.5  # of a feature about which nothing is known
@@ -39,6 +41,7 @@ class Mixtures:
             return out
 
         self._log_weights = in_lanes(np.log(weights + 1e-30))
+        self._peaks = self._log_weights + in_lanes(-0.5 * np.log(2 * np.pi * variances).sum(axis=2))
         self._gaussians = in_lanes(np.stack([means, variances, variances**-0.5], axis=-1))
 
     def score(
@@ -52,8 +55,9 @@ class Mixtures:
         return np.asarray(scores[:, : self.states])
 
     def score_plainly(self, features: np.ndarray) -> np.ndarray:
-        zero = np.zeros_like(features)
-        return self.score(features, zero, zero + 1, np.empty((len(features), 0), np.float32))
+        """What `score` gives at zero variance and weight one, many times faster."""
+        features = np.ascontiguousarray(features, np.float32)
+        return np.asarray(_score_plainly(features, self._peaks, self._gaussians)[:, : self.states])
 
 
 def slopes(values: np.ndarray, taps: np.ndarray = DELTA) -> np.ndarray:
@@ -71,14 +75,12 @@ class EvidenceModel:
         if (self.mixtures.states, 2 * self.mixtures.features) != (emissions, width):
             raise ValueError("the mixtures do not fit the features or the units")
 
-    def scorer(self) -> "EvidenceScorer":
-        return EvidenceScorer(self)
+    def scorer(self) -> "Separately[EvidenceScorer]":
+        return Separately(lambda: EvidenceScorer(self))
 
 
 class EvidenceScorer:
     """One talker's state: the frames that the next deltas need."""
-
-    stride = 1
 
     def __init__(self, model: EvidenceModel) -> None:
         self._model = model
@@ -115,7 +117,6 @@ def _score(
     components = np.empty((mixes, LANES), np.float32)
     for tile in range(tiles):
         for t in range(frames):
-            best = fill(-np.inf)
             for mix in range(mixes):
                 summed, product = load(log_weights, (tile, mix, 0)), fill(1.0)
                 for i in range(features):
@@ -138,9 +139,33 @@ def _score(
                     if i % 2 or i == features - 1:
                         summed, product = summed + log(product), fill(1.0)
                 store(components, (mix, 0), summed)
-                best = larger(summed, best)
-            mixed = fill(0.0)
-            for mix in range(mixes):
-                mixed += exp(load(components, (mix, 0)) - best)
-            store(out, (t, tile * LANES), best + log(mixed))
+            store(out, (t, tile * LANES), _log_sum(components))
     return out
+
+
+@kernel
+def _score_plainly(features: np.ndarray, peaks: np.ndarray, gaussians: np.ndarray) -> np.ndarray:
+    tiles, mixes, _ = peaks.shape
+    out = np.empty((len(features), tiles * LANES), np.float32)
+    components = np.empty((mixes, LANES), np.float32)
+    for tile in range(tiles):
+        for t in range(len(features)):
+            for mix in range(mixes):
+                distance = fill(0.0)
+                for i in range(features.shape[1]):
+                    z = features[t, i] - load(gaussians, (tile, mix, i, 0, 0))
+                    z *= load(gaussians, (tile, mix, i, 2, 0))
+                    distance += z * z
+                store(components, (mix, 0), load(peaks, (tile, mix, 0)) - 0.5 * distance)
+            store(out, (t, tile * LANES), _log_sum(components))
+    return out
+
+
+@helper
+def _log_sum(logs: np.ndarray) -> Any:
+    best, summed = fill(-np.inf), fill(0.0)
+    for row in range(len(logs)):
+        best = larger(load(logs, (row, 0)), best)
+    for row in range(len(logs)):
+        summed += exp(load(logs, (row, 0)) - best)
+    return best + log(summed)

@@ -10,7 +10,7 @@ import numpy as np
 from rtarray.speech.grammar import Unit
 from rtarray.speech.strings import Rules
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 256 << 20  # unpacked
 
 
@@ -50,9 +50,17 @@ class Model:
         except (zipfile.BadZipFile, KeyError, AttributeError, MemoryError):
             raise ValueError("it is not a model file") from None
         version = msgspec.json.decode(header, type=_Version).format
-        if version != FORMAT:
+        if not 1 <= version <= FORMAT:
             raise ValueError(f"it has format {version}, from a newer rtarray")
         if not all(a.dtype.kind in "fi" and np.isfinite(a).all() for a in arrays.values()):
             raise ValueError("it holds values that are not finite numbers")
         known = msgspec.json.decode(header, type=_Header)
+        if version == 1 and known.method == "auto":
+            arrays["first"] = _from_80_features(arrays["first"])
         return Model(known.method, known.units, known.rules, arrays)
+
+
+def _from_80_features(first: np.ndarray) -> np.ndarray:
+    """Format 2 appends 60 features to each of a step's two frames. Older networks ignore them."""
+    by_frame = first.reshape(2, 80, -1)
+    return np.pad(by_frame, ((0, 0), (0, 60), (0, 0))).reshape(280, -1)

@@ -1,0 +1,79 @@
+"""What a subscriber that was away needs: the recent finals, gaps and statuses. In memory only."""
+
+from collections import deque
+
+import msgspec
+
+from rtarray.events import AnyEvent, Event, Final, Gap, Status
+
+KEPT_EVENTS, KEPT_S, KEPT_STREAMS = 1000, 600.0, 1024
+RECAP_TOPIC = b"~"  # and then anything that is the subscriber's own
+
+
+class Head(msgspec.Struct):
+    """Where a stream has got to."""
+
+    array: str
+    seq: int = 0
+    emitted_s: float = 0.0
+    forgotten_seq: int = 0  # the latest that a subscriber may lack and can no longer get
+    forgotten_s: float = 0.0  # its `emitted_s`
+    forgotten_age_s: float = 0.0
+
+
+class Recap(msgspec.Struct):
+    events: list[tuple[float, AnyEvent]]  # each after its age in seconds, oldest first
+    heads: dict[str, Head]
+    states: list[Status]
+
+
+decode_recap = msgspec.json.Decoder(Recap).decode
+
+
+class EventHistory:
+    def __init__(self) -> None:
+        self._kept: deque[tuple[float, Final | Gap | Status]] = deque()
+        self._heads: dict[str, Head] = {}  # the longest silent first
+        self._forgotten_at: dict[str, float] = {}
+        self._states: dict[str, Status] = {}
+
+    def add(self, event: Event, now: float) -> None:
+        head = self._heads[event.stream] = self._heads.pop(event.stream, Head(event.array))
+        if event.seq:
+            if not head.seq and event.seq > 1:  # a hub that came late
+                self._forget(event.stream, event.seq - 1, event.emitted_s, now)
+            head.seq, head.emitted_s = event.seq, event.emitted_s
+            if isinstance(event, Final | Gap | Status):
+                self._kept.append((now, event))
+        if isinstance(event, Status):
+            self._states = {
+                stream: old
+                for stream, old in self._states.items()
+                if stream != event.stream and (old.array, old.state) != (event.array, "interrupted")
+            }
+            if event.state != "ended":
+                self._states[event.stream] = msgspec.structs.replace(event, seq=0)
+        if len(self._heads) > KEPT_STREAMS:
+            oldest = next(iter(self._heads))
+            for table in (self._heads, self._forgotten_at, self._states):
+                table.pop(oldest, None)
+        self.expire(now)
+
+    def expire(self, now: float) -> None:
+        while self._kept and (len(self._kept) > KEPT_EVENTS or now - self._kept[0][0] > KEPT_S):
+            at, event = self._kept.popleft()
+            if event.stream in self._heads and not isinstance(event, Status):
+                self._forget(event.stream, event.seq, event.emitted_s, at)
+
+    def _forget(self, stream: str, seq: int, emitted_s: float, at: float) -> None:
+        head, self._forgotten_at[stream] = self._heads[stream], at
+        head.forgotten_seq, head.forgotten_s = seq, emitted_s
+
+    def states(self) -> list[Status]:
+        return list(self._states.values()) or [Status(state="waiting")]
+
+    def recap(self, now: float) -> Recap:
+        for stream, at in self._forgotten_at.items():
+            self._heads[stream].forgotten_age_s = now - at
+        kept = [(now - at, event) for at, event in self._kept if event.stream in self._heads]
+        return Recap(list(kept), self._heads, self.states())

@@ -1,0 +1,58 @@
+"""What both experiments share: the default method as a rival, and the form of their results."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from rtarray.events import Final
+from rtarray.lab.scoring import Said, score
+from rtarray.lab.targets import frame_at
+from rtarray.methods import load_recogniser
+from rtarray.pipeline import Pipeline
+from rtarray.profile import Profile
+from rtarray.spatial.stft import RATE_HZ
+from rtarray.speech.grammar import FILLER, Unit
+from rtarray.speech.viterbi import Graph
+
+DEFAULT = "rtarray's default"
+MARGIN_S = 0.2
+
+
+class Results:
+    """Errors and digits for each system in each condition."""
+
+    def __init__(self, title: str, condition: str) -> None:
+        self.title, self.condition = title, condition
+        self._counts: dict[str, dict[float, np.ndarray]] = defaultdict(dict)
+
+    def add(self, system: str, at: float, errors: float, digits: int) -> None:
+        self._counts[system][at] = self._counts[system].get(at, 0) + np.array([errors, digits])
+
+    def accuracies_pct(self) -> dict[str, dict[float, float]]:
+        return {
+            system: {at: float(100 - 100 * errors / digits) for at, (errors, digits) in row.items()}
+            for system, row in self._counts.items()
+        }
+
+    def add_default(
+        self, at: float, samples: np.ndarray, profile: Profile, said: list[Said]
+    ) -> None:
+        """Unlike the papers' systems, it is told nothing, and may reject what it hears."""
+        events = Pipeline(profile, RATE_HZ, load_recogniser()).run([samples])
+        scores = score([(said, [e for e in events if isinstance(e, Final)])], 0)
+        self.add(DEFAULT, at, sum(scores.confusions.values()), scores.digits)
+
+
+def frames_of(said: Said, margin_s: float = MARGIN_S) -> slice:
+    return slice(frame_at(said.start_s - margin_s), frame_at(said.end_s + margin_s))
+
+
+def digits_only(units: tuple[Unit, ...]) -> Graph:
+    return Graph([unit for unit in units if unit.name != FILLER])
+
+
+def batches(choices: list[int], count: int, size: int) -> Iterator[list[int]]:
+    """`count` of the choices, with each used before any is used again."""
+    order = np.resize(np.random.default_rng(0).permutation(choices), count).tolist()
+    return (order[start : start + size] for start in range(0, count, size))

@@ -1,0 +1,154 @@
+"""The sub-band method's model: HMMs for each band from hmmlearn, then refined together.
+
+Likelihood alone leaves each band's mixtures blind to what tells words from babble, so their
+weighted sum is then trained on the same losses as the network.
+"""
+
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from rtarray.features.subband import BAND_OF, BANDS
+from rtarray.hearing import geometry_of
+from rtarray.lab import targets
+from rtarray.lab.corpus import Utterance
+from rtarray.lab.examples import read_examples, simulated_examples
+from rtarray.lab.fitting import batch, frame_loss
+from rtarray.lab.hmms import Cut, Example, fit_hmms
+from rtarray.lab.network_model import FILLER_IN_TRAINING, digit_loop
+from rtarray.lab.progress import track
+from rtarray.lab.scenes import Stage
+from rtarray.lab.sequence_loss import sequence_loss
+from rtarray.lab.turns import Turns
+from rtarray.profile import load_profile
+from rtarray.speech.bands import SIDE, weights_of, with_slopes
+from rtarray.speech.grammar import SILENCE
+from rtarray.speech.model import Model
+from rtarray.speech.network import STRIDE
+from rtarray.speech.strings import Rules
+from rtarray.speech.viterbi import Graph
+from rtarray.speech.vocabulary import WORDS
+
+MIXES = 12
+START_ROOMS = 25  # that hmmlearn sees
+RATE = 0.03
+JITTER = 0.1  # without it, features on their floor would have no variance
+COLOUR = 0.5  # the spread of each cepstrum's offset, for other microphones and voices
+FILLER_WEIGHTS = (-7.0, -1.0)
+RULES = Rules(
+    pause_s=0.4,
+    alone=(0.2, 0.3),
+    in_sentence=(0.4, 0.4),
+    dominance_weight=0.0,
+    calibration=(1.3, 2.0),
+)
+COLUMN_BANDS = np.tile(BAND_OF, 3)
+_NAME_OF = [
+    *(word for word in WORDS for _ in targets.CLASSES_OF[word]),
+    SILENCE,
+    *(phone for phone, _ in targets.OTHER_PARTS),
+]
+
+
+def _cuts(classes: np.ndarray) -> list[Cut]:
+    names = np.where(classes < 0, "", np.take(_NAME_OF, classes.clip(0)))
+    is_edge = (names[1:] != names[:-1]) | (np.diff(classes) < 0)
+    edges = [0, *(np.flatnonzero(is_edge) + 1).tolist(), len(classes)]
+    return [(str(names[a]), a, min(b, a + 40)) for a, b in pairwise(edges) if names[a]]
+
+
+def _likeliest(shards: list[tuple[np.ndarray, np.ndarray]]) -> list[list[np.ndarray]]:
+    """For each band: weights, means and variances, with the states in the order of `targets`."""
+    rng, whole, sets = np.random.default_rng(0), [], []
+    for features, classes in shards:
+        jittered = features + rng.normal(0, JITTER, features.shape)
+        whole.append(Example(with_slopes(jittered), _cuts(classes[SIDE:-SIDE:STRIDE])))
+    for band in range(BANDS):
+        examples = [Example(e.features[:, band == COLUMN_BANDS], e.cuts) for e in whole]
+        hmms = fit_hmms(examples, MIXES, 1, lambda name: len(targets.CLASSES_OF.get(name, [0])))
+        order = [hmms[name] for name in dict.fromkeys(_NAME_OF) if name in hmms]
+        keys = ("weights_", "means_", "covars_")
+        sets.append([np.concatenate([getattr(hmm, key) for hmm in order]) for key in keys])
+    return sets
+
+
+class _Mixtures(torch.nn.Module):
+    """One band's. They move in units of each feature's spread, so that one rate suits all."""
+
+    def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+        super().__init__()
+        self.centre = torch.tensor(means.mean(axis=(0, 1))).float()
+        self.spread = torch.tensor(variances.mean(axis=(0, 1)) ** 0.5).float()
+        self.means = torch.nn.Parameter((torch.tensor(means).float() - self.centre) / self.spread)
+        sharpness = (self.spread**2 / torch.tensor(variances).float()).clamp(max=20).log()
+        self.log_precisions = torch.nn.Parameter(sharpness)
+        self.peaks = torch.nn.Parameter(torch.tensor(weights).float().log() + sharpness.sum(2) / 2)
+
+    def forward(self, vectors: torch.Tensor) -> torch.Tensor:
+        x, precisions = (vectors - self.centre) / self.spread, self.log_precisions.exp()
+        matrix = torch.cat([-precisions / 2, precisions * self.means], dim=2)
+        bias = self.peaks - (precisions * self.means**2).sum(dim=2) / 2
+        logs = functional.linear(
+            torch.cat([x * x, x], dim=-1), matrix.transpose(0, 1).flatten(0, 1), bias.T.flatten()
+        ).reshape(*x.shape[:-1], MIXES, -1)
+        best = logs.detach().amax(dim=-2, keepdim=True)
+        # Clamped, since subnormal numbers are very slow.
+        return (logs - best).clamp(min=-30).exp().sum(dim=-2).log() + best[..., 0, :]
+
+    @torch.no_grad()
+    def export(self) -> list[np.ndarray]:
+        """The weights need not sum to one, and are right but for one factor."""
+        log_weights = self.peaks - self.log_precisions.sum(dim=2) / 2
+        means = self.means * self.spread + self.centre
+        variances = self.spread**2 / self.log_precisions.exp()
+        return [t.numpy() for t in ((log_weights - log_weights.max()).exp(), means, variances)]
+
+
+def refined(shards: list[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str, np.ndarray]:
+    bands = torch.nn.ModuleList(sets := [_Mixtures(*s) for s in _likeliest(shards[:START_ROOMS])])
+    log_scale, rng = torch.nn.Parameter(torch.tensor(-0.5)), np.random.default_rng(0)
+    optimiser = torch.optim.Adam([*bands.parameters(), log_scale])
+    graph, other = Graph(digit_loop(FILLER_IN_TRAINING)), targets.SILENCE + 1
+    for step in track(range(steps), "Refining"):
+        excerpts, classes = batch(shards, rng)
+        features, classes = excerpts.numpy().swapaxes(0, 1), classes[:, SIDE:-SIDE]
+        features[..., :-BANDS] += rng.normal(0, COLOUR, features[0, :, :-BANDS].shape)
+        vectors = torch.from_numpy(with_slopes(features).swapaxes(0, 1))
+        weights = torch.from_numpy(
+            weights_of(features[SIDE:-SIDE:STRIDE, :, -BANDS:]).swapaxes(0, 1)
+        )
+        weighted = [
+            weights[..., band, None]
+            * mixtures(vectors[..., torch.from_numpy(band == COLUMN_BANDS)])
+            for band, mixtures in enumerate(sets)
+        ]
+        logits = log_scale.exp() * torch.stack(weighted).sum(dim=0)
+        logits = torch.cat([logits[..., :other], logits[..., other:].logsumexp(2, keepdim=True)], 2)
+        loss = frame_loss(logits, classes.clamp(max=other)) + 2 * sequence_loss(
+            logits, classes, graph
+        )
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.param_groups[0]["lr"] = RATE * min(1, 1.5 * (1 - step / steps))
+        optimiser.step()
+    weights_by_band, *gaussians = zip(*(mixtures.export() for mixtures in sets), strict=True)
+    order = np.argsort(np.argsort(COLUMN_BANDS, kind="stable"))
+    means, variances = (np.concatenate(parts, axis=2)[..., order] for parts in gaussians)
+    return {
+        "weights": np.stack(weights_by_band),
+        "means": means,
+        "variances": variances,
+        "bands": COLUMN_BANDS,
+        "scale": log_scale.detach().exp().numpy(),
+    }
+
+
+def train_subband(
+    speech: list[Utterance], noises: list[np.ndarray], work: Path, rooms: int, steps: int
+) -> Model:
+    stage = Stage(Turns(speech), noises, geometry_of(load_profile("nested11")))
+    shards = list(map(read_examples, simulated_examples(stage, "subband", work, rooms)))
+    return Model("subband", digit_loop(FILLER_WEIGHTS), RULES, refined(shards, steps))

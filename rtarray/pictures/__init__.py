@@ -1,0 +1,1 @@
+"""Pictures of arrays and recordings. They need the `pictures` extra."""
