@@ -1,3 +1,4 @@
+import ctypes.util
 import os
 import shutil
 import tempfile
@@ -5,7 +6,9 @@ from pathlib import Path
 
 import hypothesis
 import pytest
-from support import Processes
+import soundfile
+from support import DEMO, Processes, plain_subscriber, require
+from virtual_array import VirtualArray
 
 from rtarray.daemon.warmup import warm_decoder, warm_frontend
 from rtarray.methods import METHODS, load_recogniser
@@ -39,3 +42,24 @@ def processes(folder, recognisers):
     """Starts `rtarray` commands, with a runtime folder of their own."""
     with Processes(os.environ | {"XDG_RUNTIME_DIR": str(folder)}) as started:
         yield started
+
+
+@pytest.fixture
+def plug_in(processes, folder):
+    has_tools = shutil.which("gcc") and Path("/usr/include/alsa").exists()
+    require(
+        has_tools and ctypes.util.find_library("portaudio"), "gcc, libasound2-dev and libportaudio2"
+    )
+
+    def plug_in(path=DEMO):
+        array = VirtualArray(folder, *soundfile.read(path, dtype="int16"))
+        processes.env |= array.env
+        return array
+
+    return plug_in
+
+
+@pytest.fixture
+def until(folder):
+    with plain_subscriber(f"ipc://{folder}/rtarray/events") as until:
+        yield until

@@ -1,13 +1,16 @@
 """Signals, processes and subscribers for the tests."""
 
+import importlib.util
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 import soundfile
@@ -93,19 +96,23 @@ class Processes(ExitStack):
         self.env = env
 
     def start(self, *arguments, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-        command = [sys.executable, "-m", "rtarray", *map(str, arguments)]
-        process = self.enter_context(subprocess.Popen(command, env=self.env, text=True, **options))
+        return self.program(sys.executable, "-m", "rtarray", *arguments, **options)
+
+    def program(self, *command, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.env} | options
+        process = self.enter_context(
+            subprocess.Popen(list(map(str, command)), text=True, **options)
+        )
         self.callback(process.kill)
         return process
 
-    def run(self, *arguments):
-        process = self.start(*arguments)
+    def run(self, *arguments, **options):
+        process = self.start(*arguments, **options)
         output = process.communicate(timeout=120)
         return subprocess.CompletedProcess(arguments, process.returncode, *output)
 
-    def json(self, *arguments):
-        result = self.run(*arguments, "--json")
+    def json(self, *arguments, **options):
+        result = self.run(*arguments, "--json", **options)
         assert result.returncode == 0, result.stderr
         return [json.loads(row) for row in result.stdout.splitlines()]
 
@@ -122,21 +129,51 @@ class Processes(ExitStack):
 @contextmanager
 def plain_subscriber(endpoint):
     """Nothing but pyzmq. Yields a function that gathers events up to one that passes a test."""
-    with zmq.Context() as context, context.socket(zmq.SUB) as socket:
-        socket.linger = 0
-        socket.subscribe(b"")
-        socket.connect(endpoint)
+    with zmq.Context() as context, context.socket(zmq.SUB) as sub:
+        sub.linger = 0
+        sub.subscribe(b"")
+        sub.connect(endpoint)
 
         def until(is_last, timeout_s=45):
             events, deadline = [], time.monotonic() + timeout_s
             while not events or not is_last(events[-1]):
-                assert socket.poll(max(0, int(1000 * (deadline - time.monotonic())))), events[-3:]
-                kind, body = socket.recv_multipart()
+                assert sub.poll(max(0, int(1000 * (deadline - time.monotonic())))), events[-3:]
+                kind, body = sub.recv_multipart()
                 events.append(json.loads(body))
                 assert events[-1]["type"] == kind.decode()
             return events
 
         yield until
+
+
+def taken_until(subscriber, is_last, timeout_s=45):
+    """The same from rtarray's own subscriber."""
+    events, deadline = [], time.monotonic() + timeout_s
+    while not events or not is_last(events[-1]):
+        event = subscriber.receive(max(0, deadline - time.monotonic()))
+        assert event, events[-3:]
+        events.append(msgspec.to_builtins(event))
+    return events
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def referee_stream(scene, stem, strings=4):
+    require(SHARED.exists(), "../shared")
+    spec = importlib.util.spec_from_file_location("scenes", SHARED / "referee/scenes.py")
+    sys.modules["scenes"] = scenes = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(scenes)
+    corpus = scenes.Corpus(SHARED / "corpus", "dev")
+    rows = corpus.pools["strings"][:strings]
+    scenes.render(scenes.SCENES[scene], rows, corpus, stem, np.random.default_rng(0))
+    return stem.with_suffix(".wav"), stem.with_suffix(".toml")
+
+
+def of_type(name):
+    return lambda event: event["type"] == name
 
 
 def state(name):

@@ -32,7 +32,7 @@ def test_transcribe_keeps_the_contract_and_tells_files_apart(processes, folder):
     ("arguments", "cause"),
     [
         ("transcribe missing.wav --array linear6", "No such file"),
-        ("transcribe . --array linear6", "Is a directory"),
+        ("transcribe . --array linear6", "is a folder of 0 audio files"),
         (f"transcribe {ROOT}/README.md --array linear6", "as audio"),
         (f"transcribe {DEMO} --array nested11", "has 6 channels, but the profile nested11 has 11"),
         (f"transcribe {DEMO} --array nonesuch", "one of linear6"),
@@ -50,8 +50,21 @@ def test_transcribe_keeps_the_contract_and_tells_files_apart(processes, folder):
         (f"run --array linear6 --replay {DEMO} --speed -1", "--speed"),
         (f"run --array linear6 --replay {DEMO} --publish tcp://*:5555", "unencrypted"),
         (f"run --array linear6 --replay {DEMO} --publish ipc:///nonesuch/events", "cannot bind"),
+        (f"run --array linear6 --replay {DEMO} --keys keys", "tcp:// endpoints only"),
+        (f"run --array linear6 --replay {DEMO} --position 0 1 0 --sector 0 90", "one or the other"),
+        (f"run --array linear6 --replay {DEMO} --position 0 70 0", "in metres"),
+        (f"doctor --replay {DEMO}", "give --array"),
+        ("monitor", "terminal"),
+        ("profile line 4 35", "divide millimetres"),
+        ("profile ring 16 0.05 --centre", "2 to 16"),
+        (f"profile import {ROOT}/README.md", "as an ODAS configuration"),
+        ("profile draw linear6 picture.doc", ".png"),
+        (f"inspect {DEMO} picture.png --array linear6 --start 99", "earlier --start"),
         ("listen 5555", "not an endpoint"),
-        ("train model.npz --method evidence --speech x.tsv --steps 5", "are for auto"),
+        (
+            "train model.npz --method evidence --speech x.tsv --steps 5",
+            "--steps has no use in evidence",
+        ),
     ],
 )
 def test_bad_input_gets_one_line(processes, arguments, cause):

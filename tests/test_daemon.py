@@ -53,7 +53,7 @@ def test_run_shows_digits_on_a_terminal(processes):
     shown = os.read(screen, 1 << 16).decode()
     os.close(screen)
     os.close(terminal)
-    assert "412..." in shown
+    assert "4127..." in shown
     assert all(f"  {digits}  " in shown for digits in DEMO_DIGITS)
 
 
@@ -89,12 +89,18 @@ def test_bad_frames_are_dropped_and_counted(processes, folder):
     def block(features, method="auto"):
         return frames.encode(
             frames.Block(
-                "a", "b", None, 0.1, method, 0.0, 0, [frames.Track(1, 0.0, 0.0, 0, features)], None
+                "a",
+                0.1,
+                method,
+                0.0,
+                0,
+                [frames.Track(1, 0.0, 0.0, 0, features)],
+                sender=frames.Sender("b"),
             )
         )
 
-    good = np.zeros((4, 80), np.float32)
-    bad = [b"", b"\x80\x04K\x01.", msgspec.msgpack.encode(["block/2"]), block(b"")]
+    good = np.zeros((4, METHODS["auto"].width), np.float32)
+    bad = [b"", b"\x80\x04K\x01.", msgspec.msgpack.encode(["block/9"]), block(b""), bytes(5 << 20)]
     bad += [
         block(b"123"),
         block((good + np.nan).tobytes()),
@@ -109,7 +115,9 @@ def test_bad_frames_are_dropped_and_counted(processes, folder):
             for message in bad:
                 socket.send(message)
         processes.start("capture", *REPLAY, "--speed", 0)
-        assert sorted(r[0] for r in results(until(state("ended")))) == DEMO_DIGITS
+        events = until(state("ended"))
+    assert sorted(r[0] for r in results(events)) == DEMO_DIGITS
+    assert [event for event in events if "load" in event][-1]["load"]["dropped"] == len(bad)
     decoder.terminate()
     assert "(8 so far)" in decoder.communicate()[1]
 

@@ -1,63 +1,49 @@
 """The daemon on a sound card that PortAudio really opens."""
 
-import ctypes.util
-import importlib.util
-import os
 import shutil
 import signal
-import sys
-from pathlib import Path
+import socket
+import stat
+import time
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
-from support import DEMO, RATE, SHARED, plain_subscriber, require, results, state
-from virtual_array import VirtualArray
+from support import (
+    DEMO,
+    DEMO_DIGITS,
+    RATE,
+    free_field,
+    of_type,
+    referee_stream,
+    require,
+    results,
+    speech,
+    state,
+    taken_until,
+)
 
+import rtarray
 from rtarray.audio.device import Card, find_card
 from rtarray.errors import InputError
+from rtarray.profile import load_profile
 
 LIVE = ("run", "--array", "linear6", "--device", "array")
 
 
-@pytest.fixture
-def plug_in(processes, folder):
-    has_tools = shutil.which("gcc") and Path("/usr/include/alsa").exists()
-    require(
-        has_tools and ctypes.util.find_library("portaudio"), "gcc, libasound2-dev and libportaudio2"
-    )
-
-    def plug_in(path=DEMO):
-        array = VirtualArray(folder, *soundfile.read(path, dtype="int16"))
-        processes.env |= array.env
-        return array
-
-    return plug_in
-
-
-@pytest.fixture
-def until(folder):
-    with plain_subscriber(f"ipc://{folder}/rtarray/events") as until:
-        yield until
-
-
-def referee_stream(scene, stem):
-    spec = importlib.util.spec_from_file_location("scenes", SHARED / "referee/scenes.py")
-    sys.modules["scenes"] = scenes = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(scenes)
-    corpus = scenes.Corpus(SHARED / "corpus", "dev")
-    scenes.render(
-        scenes.SCENES[scene], corpus.pools["strings"][:4], corpus, stem, np.random.default_rng(0)
-    )
-    return stem.with_suffix(".wav"), stem.with_suffix(".toml")
-
-
-@pytest.mark.parametrize("method", ["auto", "evidence"])
-@pytest.mark.parametrize(("scene", "channels"), [("talker-300", 6), ("band-noise", 11)])
+@pytest.mark.parametrize(
+    ("scene", "channels", "method"),
+    [
+        ("talker-300", 6, "auto"),
+        ("talker-300", 6, "evidence"),
+        ("band-noise", 11, "auto"),
+        ("band-noise", 11, "subband"),
+    ],
+)
 def test_real_speech_live_gives_what_transcribe_gives(
     scene, channels, method, plug_in, processes, until, folder
 ):
-    require(SHARED.exists(), "../shared")
     wav, profile = referee_stream(scene, folder / "stream")
     seconds = soundfile.info(wav).frames / RATE
     assert soundfile.info(wav).channels == channels
@@ -91,20 +77,101 @@ def test_a_lost_device_is_reported_and_taken_up_again(fault, plug_in, processes,
 def test_waiting_for_a_device(plug_in, processes, until):
     array = plug_in()
     array.unplug()
-    assert "no free input device is called 'array'" in processes.refusal(*LIVE)
-    processes.start(*LIVE, "--wait")
-    until(state("interrupted"))
+    assert "no free input device is called 'array'" in processes.refusal(*LIVE, "--no-wait")
+    processes.start(*LIVE)
+    assert "no free input device" in until(state("interrupted"))[-1]["detail"]
     array.plug()
     assert until(lambda event: event["type"] == "final")[-1]["digits"] == "4127"
 
 
-def test_killed_children_are_replaced(plug_in, processes, until):
+@pytest.mark.parametrize("child", [0, 1], ids=["decoder", "capture"])
+def test_a_killed_child_is_replaced_and_the_restart_is_a_gap(child, plug_in, processes, folder):
     _, daemon = plug_in(), processes.start(*LIVE)
-    first = until(lambda event: event["type"] == "talkers")[-1]["stream"]
-    for pid in Path(f"/proc/{daemon.pid}/task/{daemon.pid}/children").read_text().split():
-        if "spawn_main" in Path(f"/proc/{pid}/cmdline").read_text():
-            os.kill(int(pid), signal.SIGKILL)
-    assert until(lambda e: e["type"] == "final" and e["stream"] != first)[-1]["digits"] == "4127"
+    with rtarray.subscribe(f"ipc://{folder}/rtarray/events") as subscriber:
+        first = taken_until(subscriber, lambda event: event["emitted_s"] > 0.3)[-1]["stream"]
+        halves = [
+            p for p in psutil.Process(daemon.pid).children() if "spawn_main" in str(p.cmdline())
+        ]
+        sorted(halves, key=lambda p: p.pid)[child].kill()
+        events = taken_until(subscriber, lambda e: e["type"] == "final" and e["stream"] != first)
+    assert "restart" in [event["cause"] for event in events if event["type"] == "gap"]
+    assert events[-1]["digits"] in DEMO_DIGITS
+
+
+@pytest.mark.parametrize("fault", ["unplug", "stall"])
+def test_a_signal_ends_all_whatever_the_device_does(fault, plug_in, processes, until):
+    array, daemon = plug_in(), processes.start(*LIVE)
+    until(of_type("talkers"))
+    children = psutil.Process(daemon.pid).children()
+    getattr(array, fault)()
+    daemon.terminate()
+    assert daemon.wait(10) == 0
+    time.sleep(0.5)
+    assert not [p for p in children if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_a_frozen_decoder_costs_a_gap_and_no_memory(plug_in, processes, until):
+    plug_in()
+    decoder, _ = processes.start("decode"), processes.start("capture", *LIVE[1:])
+    until(of_type("talkers"))
+    decoder.send_signal(signal.SIGSTOP)
+    time.sleep(10)
+    decoder.send_signal(signal.SIGCONT)
+    gap = until(of_type("gap"))[-1]
+    assert gap["end_s"] - gap["start_s"] > 1
+    assert until(of_type("final"))[-1]["digits"] in DEMO_DIGITS
+
+
+def test_the_watchdog_is_fed_only_while_frames_flow(plug_in, processes, until, folder):
+    array, _ = plug_in(), processes.start("decode")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(folder / "notify"))
+        systemd.settimeout(60)
+        processes.start(
+            "capture", *LIVE[1:], env=processes.env | {"NOTIFY_SOCKET": str(folder / "notify")}
+        )
+        assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
+        array.stall()
+        until(state("interrupted"))
+        systemd.settimeout(1.5)
+        with pytest.raises(TimeoutError):
+            for _ in range(5):  # those sent before the stall
+                systemd.recv(99)
+        array.plug()
+        systemd.settimeout(30)
+        assert systemd.recv(99) == b"WATCHDOG=1"
+
+
+def test_run_finds_the_one_known_array(plug_in, processes, until, folder):
+    ring = load_profile("respeaker-usb-4").positions_m
+    samples = np.pad(free_field(ring, 6, [(200, 1.5, speech("3590"))]), ((0, 0), (1, 1)))
+    soundfile.write(folder / "ring.wav", samples, RATE)
+    plug_in(folder / "ring.wav")
+    assert "no known array is plugged in" in processes.refusal("run")
+    config = folder / "asound.conf"
+    config.write_text(config.read_text().replace("pcm.array", 'pcm."ReSpeaker 4 Mic Array"'))
+    assert "rtarray run --array respeaker-usb-4" in processes.run("devices").stdout
+    processes.start("run")
+    final = until(of_type("final"))[-1]
+    assert (final["array"], final["digits"]) == ("respeaker-usb-4", "3590")
+
+
+def test_record_keeps_every_sample_in_a_private_new_file(plug_in, processes, folder):
+    plug_in()
+    command = ("record", folder / "take.wav", *LIVE[1:], "--seconds", 1.5)
+    assert processes.run(*command).returncode == 0
+    recorded = soundfile.read(folder / "take.wav")[0]
+    np.testing.assert_array_equal(recorded, soundfile.read(DEMO, frames=24_000)[0])
+    assert stat.S_IMODE((folder / "take.wav").stat().st_mode) == 0o600
+    assert "exists" in processes.refusal(*command)
+
+
+def test_arecord_piped_in(plug_in, processes):
+    require(shutil.which("arecord"), "alsa-utils")
+    plug_in()
+    recorder = processes.program(*"arecord -q -D array -c 6 -r 16000 -f S16_LE".split())
+    reader = processes.start("transcribe", "-", "--array", "linear6", stdin=recorder.stdout)
+    assert reader.stdout.readline().split()[7] in DEMO_DIGITS
 
 
 def test_too_few_channels(plug_in, processes):

@@ -1,11 +1,16 @@
 """Recordings as people have them."""
 
+import shutil
+import subprocess
+import tracemalloc
+
 import numpy as np
 import pytest
 import soundfile
-from support import DEMO, RATE, SHARED, require
+from support import DEMO, DEMO_DIGITS, RATE, SHARED, digits, require, results
 
-from rtarray.audio.files import blocks_of, open_audio
+import rtarray
+from rtarray.audio.files import open_audio
 from rtarray.errors import InputError
 
 SAMPLES = soundfile.read(DEMO, dtype="float32", frames=3000)[0]
@@ -13,7 +18,7 @@ SAMPLES = soundfile.read(DEMO, dtype="float32", frames=3000)[0]
 
 def read(path):
     with open_audio(path) as file:
-        return np.concatenate([np.empty((0, file.channels)), *blocks_of(file, 1024)])
+        return file.read(1 << 22 if file.seekable() else 1 << 16, always_2d=True)
 
 
 @pytest.mark.parametrize(
@@ -62,3 +67,44 @@ def test_other_projects_files_are_read_or_refused_with_a_cause():
             causes.append(str(error))
     assert len(lengths) > len(causes)
     assert all("as audio: " in cause for cause in causes)
+
+
+@pytest.mark.parametrize("tool", ["ffmpeg -v error -i DEMO -f wav -", "sox DEMO -b 24 -t wav -"])
+def test_a_pipe(tool, processes):
+    require(shutil.which(tool.split()[0]), tool.split()[0])
+    command = ("transcribe", "--array", "linear6")
+    with subprocess.Popen(
+        tool.replace("DEMO", str(DEMO)).split(), stdout=subprocess.PIPE
+    ) as source:
+        piped = processes.json(*command, "-", stdin=source.stdout)
+    assert results(piped) == results(processes.json(*command, DEMO))
+
+
+def test_a_mono_file_for_each_microphone(processes, folder):
+    (folder / "mics").mkdir()
+    paths = [folder / f"mics/piste é {number}.wav" for number in range(7, 13)]
+    for path, channel in zip(paths, soundfile.read(DEMO)[0].T, strict=True):
+        soundfile.write(path, channel, RATE)
+    command = ("transcribe", "--array", "linear6")
+    expected = results(processes.json(*command, DEMO))
+    assert results(processes.json(*command, *sorted(paths))) == expected
+    assert results(processes.json(*command, folder / "mics")) == expected
+    soundfile.write(paths[2], np.zeros(RATE), RATE)
+    assert "it lasts 1.0 s" in processes.refusal(*command, *paths)
+
+
+def test_a_float_file_50_db_down(folder, recognisers):
+    soundfile.write(folder / "a.wav", soundfile.read(DEMO)[0] * 10**-2.5, RATE, "FLOAT")
+    assert sorted(digits(rtarray.transcribe(folder / "a.wav", "linear6"))) == DEMO_DIGITS
+
+
+def test_memory_does_not_grow_with_a_files_length(folder, recognisers):
+    peaks = []
+    for repeats in (2, 10):
+        soundfile.write(folder / "a.wav", np.tile(soundfile.read(DEMO)[0], (repeats, 1)), RATE)
+        events = rtarray.transcribe(folder / "a.wav", "linear6")
+        tracemalloc.start()
+        assert sum(event.type == "final" for event in events) > 3 * repeats
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]

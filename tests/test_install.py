@@ -6,6 +6,7 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
 from support import DEMO, DEMO_DIGITS, ROOT, plain_subscriber, require, results, state
 
 UNITS = sorted((ROOT / "systemd").glob("*.service"))
@@ -41,16 +42,35 @@ def test_systemd_accepts_the_units(folder):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.stem)
+def test_the_units_are_hardened(unit, folder):
+    require(shutil.which("systemd-analyze"), "systemd")
+    copy = shutil.copy(unit, folder / unit.name.replace("@", "@door"))
+    command = ["systemd-analyze", "security", "--offline=true", "--threshold=25", copy]
+    assert subprocess.run(command, capture_output=True).returncode == 0
+
+
+def test_a_damaged_cache_is_rebuilt(processes, folder):
+    code = "from rtarray.spatial.stft import *; print(Stft(2).push(np.ones((BLOCK, 2), 'f')).shape)"
+    processes.env["NUMBA_CACHE_DIR"] = str(folder / "cache")
+    for damaged in ("none", "*.nbc", "*.nbi"):
+        for path in folder.rglob(damaged):
+            path.write_bytes(b"")
+        assert processes.program(sys.executable, "-c", code).communicate()[0] == "(4, 2, 513)\n"
+        assert all(path.stat().st_size for path in folder.rglob("*.nb?"))
+    assert list(folder.rglob("*.nbi"))
+
+
 def test_the_units_commands_work_together(processes, folder):
     shutil.copy(ROOT / "devices/linear6.toml", folder / "door.toml")
     with plain_subscriber(f"ipc://{folder}/events") as until:
         for unit in UNITS:
-            settings = configparser.ConfigParser(interpolation=None)
+            settings = configparser.ConfigParser(interpolation=None, strict=False)
             settings.read(unit)
             command = (
                 settings["Service"]["ExecStart"]
                 .replace("%i", "door")
-                .replace("--wait", f"--replay {DEMO} --speed 4")
+                .replace(" capture ", f" capture --replay {DEMO} --speed 4 ")
             )
             processes.start(
                 *command.replace("/run/rtarray", str(folder))

@@ -2,6 +2,7 @@
 
 import csv
 import importlib.util
+import shutil
 
 import numpy as np
 import pytest
@@ -38,16 +39,28 @@ def test_a_manifest_from_a_spreadsheet(folder):
 
 
 @pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("path,text,start_s\r\nWAV,4 2,1.5\r\n", "utf-8-sig"),
+        ("path;text;start_s\r\nWAV;4 2;1,5\r\n", "utf-8"),
+        ("path\ttext\tstart_s\r\nWAV\t4 2\t1,5\r\n", "utf-16"),
+    ],
+)
+def test_each_way_that_a_spreadsheet_saves(folder, text, encoding):
+    assert read_truth(manifest(folder, text, encoding)) == {DEMO: [Said("42", 1.5)]}
+
+
+@pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("path,text\nWAV,1\n", "tab-separated header"),
+        ("path text\nWAV 1\n", "header row"),
         ("path\ttext\nnonesuch.wav\t1\n", "line 2: there is no file"),
         ("path\ttext\nWAV\t1\t2\n", "line 2: more cells"),
         ('path\ttext\nWAV\t"1\nWAV\t2\n', "quot"),
         ("path\ttext\nWAV\ttwenty\n", "not all digits"),
         ("path\ttext\nWAV\t1.2E+11\n", "not all digits"),
         ("path\ttext\nWAV\t4127.0\n", "not all digits"),
-        ("path\ttext\tstart_s\nWAV\t1\t1,5\n", "give a number such as 1.5"),
+        ("path\ttext\tstart_s\nWAV\t1\t1,500.0\n", "give a number such as 1.5"),
         ("path\ttext\tstart_s\tend_s\nWAV\t1\t2\t1\n", "end_s"),
         ("path\ttext\tazimuth_deg\nWAV\t1\tnan\n", "give a number"),
         ("path\ttext\nWAV\t1\nWAV\t2\n", "give start_s and end_s"),
@@ -183,3 +196,31 @@ def test_training_the_network_resumes(small_corpus, processes, folder):
         ]
         == "ended"
     )
+
+
+def test_adapting_labels_recordings_and_learns_them(processes, folder):
+    require(importlib.util.find_spec("torch"), "PyTorch")
+    from rtarray.lab.examples import read_examples
+
+    rows = [
+        f"WAV\t{text}\t{span}"
+        for text, span in [("9350", "3.7\t5.8\t60"), ("8615", "4.1\t5.8\t115")]
+    ]
+    lines = [
+        row.replace("WAV", str(shutil.copy(DEMO, folder / f"{n}.flac")))
+        for n in range(5)
+        for row in rows
+    ]
+    site = manifest(folder, "\n".join(["path\ttext\tstart_s\tend_s\tazimuth_deg", *lines]))
+    result = processes.run(
+        "train", folder / "m.npz", "--recordings", site, "--array", "linear6", "--steps", 5
+    )
+    assert "Found 10 of 10 strings" in result.stderr
+    classes = read_examples(folder / "m.npz.work/site-00000.npz")[1]
+    runs = classes[np.flatnonzero(np.diff(classes, prepend=-1))]
+    words = "nine three five zero eight six one five".split()
+    assert runs[(runs >= 0) & (runs < targets.SILENCE)].tolist() == [
+        c for w in words for c in targets.CLASSES_OF[w]
+    ]
+    events = processes.json("transcribe", DEMO, "--array", "linear6", "--model", folder / "m.npz")
+    assert {"9350", "8615"} <= {event.get("digits") for event in events}

@@ -8,6 +8,7 @@ from support import ROOT
 from rtarray.errors import InputError
 from rtarray.methods import METHODS, load_recogniser
 from rtarray.speech import model
+from rtarray.speech.network import Network
 
 
 def shipped(method):
@@ -49,10 +50,28 @@ def test_arrays_that_do_not_fit_never_reach_a_kernel(method, folder):
 def test_a_later_format_is_named(folder, monkeypatch):
     whole = shipped("evidence")
     with monkeypatch.context() as later, open(folder / "model.npz", "wb") as file:
-        later.setattr(model, "FORMAT", 2)
+        later.setattr(model, "FORMAT", 99)
         whole.write(file)
-    with pytest.raises(InputError, match="format 2, from a newer rtarray"):
+    with pytest.raises(InputError, match="format 99, from a newer rtarray"):
         load_recogniser("evidence", folder / "model.npz")
+
+
+def test_a_network_of_format_1_scores_as_it_did(folder, monkeypatch):
+    whole = shipped("auto")
+    first = whole.arrays["first"].reshape(2, 140, -1)[:, :80].reshape(160, -1)
+    old = replace(whole, arrays=whole.arrays | {"first": first})
+    with monkeypatch.context() as earlier, open(folder / "model.npz", "wb") as file:
+        earlier.setattr(model, "FORMAT", 1)
+        old.write(file)
+    opened = load_recogniser("auto", folder / "model.npz")
+    features = np.random.default_rng(0).normal(size=(40, 140)).astype(np.float32)
+    before = (
+        Network(old.arrays, 80, len(opened.graph.owner)).scorer().push({1: features[:, :80].copy()})
+    )
+    assert (opened.model.units, opened.rules) == (old.units, old.rules)
+    np.testing.assert_allclose(
+        opened.acoustics.scorer().push({1: features})[1], before[1], atol=0.02
+    )
 
 
 def test_a_pickle_is_not_loaded(folder):

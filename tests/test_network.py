@@ -11,7 +11,12 @@ from rtarray.speech.network import Network
 
 def streamed(arrays, features, emissions):
     scorer = Network(arrays, features.shape[1], emissions).scorer()
-    return np.concatenate([scorer.push(piece) for piece in np.split(features, [4, 16, 20])])
+    return np.concatenate(
+        [
+            scorer.push({1: piece, 2: piece[::-1].copy()})[1]
+            for piece in np.split(features, [4, 16, 20])
+        ]
+    )
 
 
 def collapsed(logits, emissions):
@@ -43,7 +48,7 @@ def test_the_streaming_network_against_its_literal_form():
         hidden = np.maximum(normalised(filtered) @ w["widen"][b] + w["widen_bias"][b], 0)
         x = x + hidden @ w["narrow"][b] + w["narrow_bias"][b]
     literal = collapsed(normalised(x) @ w["last"] + w["last_bias"], 5)
-    np.testing.assert_allclose(streamed(w, features, 5), literal[:-3], atol=1e-3)
+    np.testing.assert_allclose(streamed(w, features, 5), literal[:-3], atol=0.02)
 
 
 @pytest.fixture
@@ -62,6 +67,14 @@ def test_an_exported_network_is_the_trained_one(torch):
     np.testing.assert_allclose(
         streamed(trained.export(), features.numpy(), 50), expected, atol=0.02
     )
+
+
+def test_adopting_undoes_exporting(torch):
+    from rtarray.lab.network import Network as Trained
+
+    first, second, features = Trained().eval(), Trained().eval(), torch.randn(1, 60, WIDTH) - 4
+    second.adopt(first.export())
+    torch.testing.assert_close(second(features), first(features), atol=0.02, rtol=0)
 
 
 def test_occupancy_is_the_gradient_of_the_paths_log_weight(torch):

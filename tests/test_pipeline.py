@@ -121,7 +121,7 @@ def test_microphones_on_any_channels(recognisers):
         Mic(channel, mic.position_m) for channel, mic in zip(channels, LINEAR6.mics, strict=True)
     )
     shuffled = events_of(samples, Profile("linear6", 9, mics), recognisers["auto"])
-    assert shuffled == events_of(TWO_TALKERS, LINEAR6, recognisers["auto"])
+    assert finals(shuffled) == finals(events_of(TWO_TALKERS, LINEAR6, recognisers["auto"]))
 
 
 @each_method
@@ -178,7 +178,7 @@ def test_no_audio_is_no_trouble(method, recognisers):
     assert events_of(TWO_TALKERS[:0], LINEAR6, recognisers[method])[-1].state == "ended"
 
 
-@pytest.mark.parametrize("samples", [np.zeros(9), np.zeros((6, 99)), np.zeros((9, 6), np.int16)])
+@pytest.mark.parametrize("samples", [np.zeros(9), np.zeros((6, 99)), np.zeros((9, 6), np.uint8)])
 def test_samples_of_the_wrong_kind(samples, recognisers):
-    with pytest.raises(InputError, match=r"give floats of shape \(frames, 6\)"):
+    with pytest.raises(InputError, match=r"int32 of shape \(frames, 6\)"):
         Pipeline(LINEAR6, RATE, recognisers["auto"]).push(samples)

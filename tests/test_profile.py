@@ -1,8 +1,9 @@
 import pytest
+from msgspec.structs import replace
 from support import ROOT
 
 from rtarray.errors import InputError
-from rtarray.profile import Listening, load_profile, shipped_profiles
+from rtarray.profile import Listening, as_toml, load_profile, shipped_profiles
 
 PAIR = """name = "pair"
 channels = 2
@@ -26,13 +27,24 @@ def test_shipped_profiles_are_named_as_their_files():
     assert sorted(load_profile(name).name for name in shipped_profiles()) == names
 
 
-def test_as_saved_on_windows(folder):
-    assert loaded(folder, PAIR.replace("\n", "\r\n").encode("utf-8-sig")) == loaded(folder, PAIR)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_as_saved_on_windows(folder, encoding):
+    assert loaded(folder, PAIR.replace("\n", "\r\n").encode(encoding)) == loaded(folder, PAIR)
 
 
 def test_a_name_in_any_script(folder):
     name = "Entrée\xa02 👩\u200d🔧"
     assert loaded(folder, PAIR.replace("pair", name)).name == name
+
+
+@pytest.mark.parametrize("name", shipped_profiles())
+def test_a_profile_survives_being_written(name, folder):
+    profile = load_profile(name)
+    mics = (replace(profile.mics[0], inverted=True), *profile.mics[1:])
+    profile = replace(
+        profile, name='a "b" \\ 👩', mics=mics, listening=Listening((10, 20), (5,), 4)
+    )
+    assert loaded(folder, as_toml(profile)) == profile
 
 
 def test_listening(folder):
@@ -57,7 +69,7 @@ def test_listening(folder):
         (PAIR + "[[bands]]\nlow_hz = 0\nhigh_hz = 9\nchannels = [5]", r"not in \[\[mics\]\]"),
         (PAIR.rpartition("[[mics]]")[0], "give 2 to 16"),
         (PAIR.replace("0.03, 0, 0]", "0,03, 0, 0]"), "not valid TOML"),
-        (PAIR.encode("utf-16"), "save the profile as UTF-8"),
+        (PAIR.replace("pair", "é").encode("cp1252"), "save it as UTF-8"),
         pytest.param(PAIR + "#" * (1 << 20), "over 1 MiB", id="huge"),
     ],
 )

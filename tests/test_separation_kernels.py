@@ -20,11 +20,23 @@ def test_stft():
     samples = np.random.default_rng(0).normal(0, 0.1, (3 * stft.BLOCK, 2)).astype(np.float32)
     transform = stft.Stft(2)
     spectra = np.concatenate([transform.push(block) for block in np.split(samples, 3)])
-    padded = np.pad(samples * stft.FULL_SCALE, ((stft.WINDOW - stft.HOP, 0), (0, 0)))
+    level = scipy.signal.lfilter([1, -1], [1, stft.OFFSET_SHARE - 1], samples - samples[0], axis=0)
+    padded = np.pad(level * stft.FULL_SCALE, ((stft.WINDOW - stft.HOP, 0), (0, 0)))
     window = scipy.signal.get_window("hann", stft.WINDOW)
     for t, spectrum in enumerate(spectra):
         literal = np.fft.rfft(padded[t * stft.HOP :][: stft.WINDOW].T * window)
         np.testing.assert_allclose(spectrum, literal, atol=0.1)
+
+
+def test_synthesis_undoes_the_transform():
+    samples = scipy.signal.resample_poly(
+        np.random.default_rng(0).normal(0, 0.1, 2 * stft.BLOCK), 2, 1
+    )
+    transform, synthesis, lag = stft.Stft(1), stft.Synthesis(), stft.WINDOW - stft.HOP
+    blocks = np.split(samples[:, None].astype(np.float32), 4)
+    out = np.concatenate([synthesis.push(transform.push(b)[:, 0, : stft.BINS]) for b in blocks])
+    level = scipy.signal.lfilter([1, -1], [1, stft.OFFSET_SHARE - 1], samples - samples[0])
+    np.testing.assert_allclose(out[lag + 50 :], level[50:-lag], atol=1e-3)
 
 
 @pytest.mark.parametrize("mics", [2, 6, 16])
@@ -52,7 +64,7 @@ def test_learnt_steering_at_any_level(scale):
     path, weights = complex_noise(rng, 4, BINS), complex_noise(rng, 4, BINS)
     direct, learnt = np.exp(1j * rng.random((4, BINS))), aligned((2, 4), SPLIT)
     beamformer.learn_steering(
-        split(scale * path[:, None] * path.conj()), split(weights), split(direct), learnt
+        split(scale * path[:, None] * path.conj()), split(weights), split(direct / 4), learnt
     )
     turned = (
         2
@@ -60,8 +72,7 @@ def test_learnt_steering_at_any_level(scale):
         / np.linalg.norm(path, axis=0)
         / np.exp(1j * np.angle((direct.conj() * path).sum(0)))
     )
-    expected = (turned + beamformer.ANCHOR * direct) / (1 + beamformer.ANCHOR)
-    np.testing.assert_allclose(unsplit(learnt).T, expected, atol=1e-4)
+    np.testing.assert_allclose(unsplit(learnt).T, turned, atol=1e-4)
 
 
 def dereverberated(spectra):
@@ -112,12 +123,12 @@ def test_mixture():
         masks = aligned((4, 3, BINS))
         m.classify(
             spectra,
+            masks,
             slots,
             np.stack([split(a) for a in steering]),
-            split(diffuse),
             scatter,
+            split(diffuse),
             counts,
-            masks,
         )
         z = spectra / np.sqrt(np.mean(abs(spectra) ** 2, axis=1, keepdims=True))
         q, fits = np.empty((2, 4, 2, BINS))
@@ -126,7 +137,7 @@ def test_mixture():
             prior = (
                 outer(a) + (1, m.PRIOR_DIFFUSE)[k] * diffuse[..., f] + m.PRIOR_WHITE * np.eye(mics)
             )
-            b = (s[k, f] + belief * prior) / (n[k, f] + belief) + 1e-4 * np.eye(mics)
+            b = (s[k, f] + belief * prior) / (n[k, f] + belief) + 2e-5 * np.eye(mics)
             q[t, k, f] = (z[t, :, f].conj() @ np.linalg.solve(b, z[t, :, f])).real
             density = 1 / (np.linalg.det(b).real * q[t, k, f] ** mics)
             aim = m.DIRECT * abs(a.conj() @ z[t, :, f] / mics) ** 2

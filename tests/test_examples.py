@@ -1,0 +1,93 @@
+"""The examples, and the README's way from a muddled array to digits in a program."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from queue import Queue
+
+import pytest
+import soundfile
+from paho.mqtt.client import CallbackAPIVersion, Client
+from support import DEMO, DEMO_DIGITS, RATE, ROOT, free_port, require
+
+EXAMPLES = ROOT / "examples"
+REPLAY = ("capture", "--array", "linear6", "--replay", DEMO, "--speed", 0)
+
+
+def lines_for_the_demo(processes, folder, *command, **options):
+    processes.start("decode")
+    example = processes.program(*command, f"ipc://{folder}/rtarray/events", **options)
+    lines = [example.stdout.readline()]
+    processes.start(*REPLAY)
+    while "ended" not in lines[-1]:
+        lines.append(example.stdout.readline().strip())
+        assert lines[-1], example.stderr.read()
+    return [line for line in lines if not re.search("waiting|listening|ended", line)]
+
+
+def test_the_pin_pad(processes, folder):
+    env = processes.env | {"PIN": "4127"}
+    lines = lines_for_the_demo(processes, folder, sys.executable, EXAMPLES / "pin_pad.py", env=env)
+    assert [line.split(",")[0] for line in lines] == ["open", "wrong", "wrong", "wrong"]
+
+
+def test_the_bare_subscriber(processes, folder):
+    lines = lines_for_the_demo(processes, folder, sys.executable, EXAMPLES / "bare_subscriber.py")
+    assert sorted(lines) == DEMO_DIGITS
+
+
+def test_the_subscriber_in_c(processes, folder):
+    require(shutil.which("cc") and Path("/usr/include/zmq.h").exists(), "cc and libzmq3-dev")
+    assert not processes.program(
+        "cc", "-o", folder / "c", EXAMPLES / "subscriber.c", "-lzmq"
+    ).wait()
+    lines = lines_for_the_demo(processes, folder, folder / "c")
+    assert sorted(json.loads(line)["digits"] for line in lines) == DEMO_DIGITS
+
+
+def test_the_mqtt_bridge(processes):
+    mosquitto, port = shutil.which("mosquitto", path="/usr/sbin:/usr/bin"), free_port()
+    require(mosquitto, "mosquitto")
+    processes.program(mosquitto, "-p", port)
+    client, got = Client(CallbackAPIVersion.VERSION2), Queue()
+    client.on_connect = lambda *_: client.subscribe("rtarray/#", qos=1)
+    client.on_subscribe = lambda *_: got.put(None)
+    client.on_message = lambda _, __, message: got.put(message)
+    client.connect_async("127.0.0.1", port)
+    client.loop_start()
+    processes.callback(client.loop_stop)
+    got.get(timeout=30)
+    processes.program(sys.executable, EXAMPLES / "mqtt_bridge.py", port)
+    processes.start("decode")
+    assert json.loads(got.get(timeout=60).payload)["state"] == "waiting"
+    processes.start(*REPLAY)
+    finals = []
+    while len(finals) < len(DEMO_DIGITS):
+        if (message := got.get(timeout=60)).topic == "rtarray/linear6/final":
+            finals.append(json.loads(message.payload)["digits"])
+    assert sorted(finals) == DEMO_DIGITS
+
+
+@pytest.mark.timeout(200)
+def test_the_readmes_way_with_shuffled_channels(plug_in, processes, folder):
+    readme = (ROOT / "README.md").read_text().partition("## Your own array")[2]
+    commands, script = (
+        re.search(f"```{kind}\n(.*?)```", readme, re.S)[1] for kind in ("sh", "python")
+    )
+    soundfile.write(folder / "a.wav", soundfile.read(DEMO)[0][:, [3, 0, 5, 1, 4, 2]], RATE)
+    plug_in(folder / "a.wav")
+    devices, make, doctor, run = (
+        shlex.split(line.replace("NAME", "array"), comments=True)[1:]
+        for line in commands.splitlines()
+    )
+    assert "array: 6 channels" in processes.run(*devices).stdout
+    assert processes.run(*make, cwd=folder).returncode == 0
+    assert "order of the channels" in processes.run(*doctor, cwd=folder).stdout
+    program = processes.program(sys.executable, "-u", "-c", script)
+    processes.start(*run, cwd=folder)
+    heard = dict(program.stdout.readline().split() for _ in DEMO_DIGITS)
+    assert sorted(heard) == DEMO_DIGITS
+    assert float(heard["4127"]) == pytest.approx(60, abs=6)
