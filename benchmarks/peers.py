@@ -9,12 +9,11 @@ and of the separated outputs the one with the fewest errors is taken. So they ma
 import sys
 from pathlib import Path
 
-import numpy as np
-import pocketsphinx
 import pyroomacoustics
 import scipy.signal
 import soundfile
 import torch
+from common import sphinx
 from nara_wpe.wpe import wpe_v8
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
@@ -26,20 +25,6 @@ from rtarray.speech.vocabulary import DIGIT_OF, WORDS
 
 MARGIN_S = 0.25
 TALKERS = 2
-
-
-def sphinx():
-    decoder = pocketsphinx.Decoder(lm=None, loglevel="FATAL", wip=1e-3)
-    decoder.add_jsgf_string("g", f"#JSGF V1.0; grammar g; public <d> = ({' | '.join(WORDS)})+ ;")
-    decoder.activate_search("g")
-
-    def recognise(samples):
-        decoder.start_utt()
-        decoder.process_raw((samples * 20_000).astype(np.int16).tobytes(), full_utt=True)
-        decoder.end_utt()
-        return decoder.hyp().hypstr.split() if decoder.hyp() else []
-
-    return recognise
 
 
 def whisper():

@@ -1,0 +1,112 @@
+"""What the benchmarks share: recordings, the yardstick, and daemons to watch."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import pocketsphinx
+import psutil
+import soundfile
+import soxr
+
+import rtarray
+from rtarray.lab.simulation import Conditions, Material, render
+from rtarray.profile import load_profile
+from rtarray.spatial.stft import RATE_HZ
+from rtarray.speech.vocabulary import WORDS
+
+RTARRAY = (sys.executable, "-m", "rtarray")
+
+
+def strings_of(manifest):
+    """The dev split's adult digit strings, and its sentences."""
+    whole = Material.load([manifest], [], "dev", skip=["speechocean762"])
+    return Material([s for s in whole.strings if len(s[1]) > 1], whole.prose, [])
+
+
+def scene(material, array, talkers, strings=8, seed=0):
+    """One talker says digits while the others read. With no talker, there is only hiss."""
+    profile, rng = load_profile(array), np.random.default_rng(seed)
+    if not talkers:
+        return rng.normal(0, 1e-3, (30 * RATE_HZ, profile.channels)).astype(np.float32), []
+    chosen = rng.permutation(len(material.strings))[:strings].tolist()
+    return render(profile, material, chosen, Conditions(rivals=talkers - 1, apart_deg=35), rng)
+
+
+def saved(path, samples, rate_hz=RATE_HZ):
+    soundfile.write(path, soxr.resample(samples, RATE_HZ, rate_hz), rate_hz, "PCM_16")
+    return path
+
+
+def sphinx():
+    """PocketSphinx with a digit grammar, as a function from one channel to words."""
+    decoder = pocketsphinx.Decoder(lm=None, loglevel="FATAL", wip=1e-3)
+    decoder.add_jsgf_string("g", f"#JSGF V1.0; grammar g; public <d> = ({' | '.join(WORDS)})+ ;")
+    decoder.activate_search("g")
+
+    def recognise(samples):
+        decoder.start_utt()
+        decoder.process_raw((samples * 20_000).astype(np.int16).tobytes(), full_utt=True)
+        decoder.end_utt()
+        return decoder.hyp().hypstr.split() if decoder.hyp() else []
+
+    return recognise
+
+
+def cpu_s(work):
+    before = time.process_time()
+    work()
+    return time.process_time() - before
+
+
+def family(process):
+    parent = psutil.Process(process.pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def family_cpu_s(processes):
+    """From the scheduler, which counts nanoseconds where `times` counts ticks."""
+    return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
+
+
+@contextmanager
+def running(*arguments, env=None, **options):
+    command = [*RTARRAY, *map(str, arguments)]
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
+    process = subprocess.Popen(command, env=os.environ | (env or {}), **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        process.kill()
+
+
+@contextmanager
+def daemon(folder, *arguments, env=None):
+    """`rtarray run`, and a subscriber to it."""
+    endpoint = f"ipc://{folder}/events"
+    with (
+        rtarray.subscribe(endpoint) as subscriber,
+        running("run", *arguments, "--publish", endpoint, env=env) as process,
+    ):
+        yield process, subscriber
+
+
+def wait_for(subscriber, is_it):
+    while not is_it(event := subscriber.receive(120) or sys.exit("the daemon fell silent")):
+        pass
+    return event
+
+
+def row(*cells):
+    print(
+        "|",
+        " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )

@@ -1,0 +1,217 @@
+"""A day of audio at replay speed through capture, decoder and hub, with faults. Exits 1 on a miss.
+
+    python benchmarks/soak.py SPEECH.tsv [HOURS]
+
+The audio is a loop: half a minute of digits beside a rival, then a silent room. The first and last
+hours have no faults. Processes are killed only in the first quarter, so that those whose memory is
+judged have had time to grow. The capture process is never killed, since it holds the clock.
+"""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+import zmq
+from common import row, running, scene, strings_of
+
+import rtarray
+from rtarray.lab.scoring import confusions
+from rtarray.spatial.stft import RATE_HZ
+
+LOOP_S = 96  # a whole number of blocks
+IN_AUDIO = ("NaN", "zeros", "dead", "noisy", "clipped", "offset", "quiet")
+IN_PROCESSES = (
+    "stop decoder",
+    "stop hub",
+    "stop capture",
+    "stop reading",
+    "garbage",
+    "kill decoder",
+    "kill hub",
+)
+FAULTS_AN_HOUR = 6
+AROUND_GAP_S = 10  # a string is cut if any of it is in a gap
+
+
+def spoilt(loop, fault, rng):
+    samples, mic = loop.copy(), rng.integers(6)
+    span = samples[rng.integers(10 * RATE_HZ) :][: rng.integers(5 * RATE_HZ, 40 * RATE_HZ)]
+    if fault in ("dead", "noisy"):
+        span[:, mic] = rng.normal(0, 0.1 * (fault == "noisy"), len(span))
+    elif fault == "clipped":
+        span[:] = (100 * span).clip(-1, 1)
+    else:
+        span[:] = span * {"NaN": np.nan, "zeros": 0, "quiet": 1e-4}.get(fault, 1) + 0.3 * (
+            fault == "offset"
+        )
+    return samples
+
+
+def feed(pipe, loop, loops, faults):
+    header, rng = io.BytesIO(), np.random.default_rng(0)
+    soundfile.write(header, loop[:0], RATE_HZ, "FLOAT", format="WAV")
+    with pipe:
+        pipe.write(header.getvalue())
+        for index in range(loops):
+            pipe.write(spoilt(loop, faults[index], rng) if faults.get(index) in IN_AUDIO else loop)
+
+
+def watched(folder, loop, loops, faults):
+    """The finals, the gaps, the last event, and each process's MB after an hour and at the end."""
+    inlet, inner, outer = (f"ipc://{folder}/{name}" for name in ("frames", "inner", "outer"))
+    commands = {
+        "decoder": ("decode", "--frames", inlet, "--publish", inner),
+        "hub": ("hub", inner, "--publish", outer),
+    }
+    finals, gaps, sizes_mb, due, heard_s = [], [], [], dict(faults), 0.0
+    with ExitStack() as stack:
+        subscriber = stack.enter_context(rtarray.subscribe(outer))
+        stray = stack.enter_context(stack.enter_context(zmq.Context()).socket(zmq.DEALER))
+        stray.linger = 0
+        stray.connect(inlet)
+        processes = {
+            name: stack.enter_context(running(*command)) for name, command in commands.items()
+        }
+        replay = ("--array", "linear6", "--replay", "-", "--speed", 0, "--frames", inlet)
+        processes["capture"] = stack.enter_context(
+            running("capture", *replay, stdin=subprocess.PIPE)
+        )
+        threading.Thread(
+            target=feed, args=[processes["capture"].stdin, loop, loops, faults], daemon=True
+        ).start()
+        marks_s = [3600, (loops - 2) * LOOP_S]
+        for event in subscriber:
+            if isinstance(event, rtarray.Final):
+                finals.append(event)
+            elif isinstance(event, rtarray.Gap):
+                # A new decoder knows only that it has heard nothing so far.
+                gaps.append(
+                    (
+                        max(event.start_s, gaps[-1][1] if event.start_s == 0 and gaps else 0),
+                        event.end_s,
+                    )
+                )
+            elif isinstance(event, rtarray.Status) and event.state == "ended":
+                break
+            heard_s = max(heard_s, event.emitted_s)
+            if marks_s and heard_s > marks_s[0]:
+                marks_s.pop(0)
+                sizes_mb.append(
+                    {n: psutil.Process(p.pid).memory_info().rss / 1e6 for n, p in processes.items()}
+                )
+            index, within_s = divmod(heard_s, LOOP_S)
+            fault = due.pop(index, "") if within_s > 10 else ""
+            action, _, name = fault.partition(" ")
+            if action == "kill":
+                processes[name].kill()
+                processes[name].wait()
+                processes[name] = stack.enter_context(running(*commands[name]))
+            elif action == "stop" and name in processes:
+                processes[name].send_signal(signal.SIGSTOP)
+                time.sleep(1)
+                processes[name].send_signal(signal.SIGCONT)
+            elif action == "stop":
+                time.sleep(20)
+            elif action == "garbage":
+                for size in (0, 99, 5 << 20):
+                    stray.send(os.urandom(size))
+    return finals, gaps, event, sizes_mb
+
+
+def main(manifest, hours):
+    material, rng = strings_of(manifest), np.random.default_rng(0)
+    speech, said = scene(material, "linear6", 2, strings=10)
+    loop = rng.normal(0, speech.std() / 100, (LOOP_S * RATE_HZ, 6)).astype(np.float32)
+    loop[: len(speech)] = speech
+    loops, hour = int(hours * 3600 / LOOP_S), 3600 // LOOP_S + 1
+    places = np.sort(
+        rng.choice(range(hour, loops - hour, 2), int(FAULTS_AN_HOUR * (hours - 2)), replace=False)
+    )
+    faults = {}
+    for index in places.tolist():
+        kinds = [
+            kind for kind in IN_AUDIO + IN_PROCESSES if "kill" not in kind or index < loops / 4
+        ]
+        faults[index] = str(rng.choice(kinds + kinds[-2:] * 2 * (index < loops / 4)))
+    with tempfile.TemporaryDirectory() as folder:
+        finals, gaps, last, (early_mb, late_mb) = watched(folder, loop, loops, faults)
+
+    heard = defaultdict(list)  # for each loop and string
+    for final in finals:
+        index, start_s = divmod(final.start_s, LOOP_S)
+        end_s = final.end_s - index * LOOP_S
+        for n, string in enumerate(said):
+            if (
+                start_s < string.end_s
+                and end_s > string.start_s
+                and abs(final.azimuth_deg - string.azimuth_deg) < 20
+            ):
+                heard[int(index), n].append(final)
+    first, final_hour = range(hour), range(loops - hour, loops)
+
+    def error_pct(indices):
+        wrong = sum(
+            len(confusions(s.digits, "".join(f.digits for f in heard[i, n])))
+            for i in indices
+            for n, s in enumerate(said)
+        )
+        return 100 * wrong / len(indices) / sum(len(s.digits) for s in said)
+
+    def starts(indices):
+        return [
+            round((heard[i, n][0].start_s - i * LOOP_S) * RATE_HZ)
+            for i in indices
+            for n in sure
+            if heard[i, n]
+        ]
+
+    sure = [n for n in range(len(said)) if all(heard[index, n] for index in first)]
+    lost = sum(
+        not heard[index, n]
+        and not any(a - AROUND_GAP_S < index * LOOP_S + said[n].start_s < b + 2 for a, b in gaps)
+        for index in range(loops) if faults.get(index) not in IN_AUDIO for n in sure
+    )  # fmt: skip
+    doubled = sum(b.start_s < a.end_s for own in heard.values() for a, b in pairwise(own))
+    drift = float(np.median(starts(final_hour)) - np.median(starts(first)))
+    growth = max(late_mb[name] / early_mb[name] - 1 for name in early_mb)
+    row("Faults", len(faults), dict(Counter(faults.values())))
+    row(
+        "Finals",
+        len(finals),
+        "lost",
+        lost,
+        "doubled",
+        doubled,
+        "gaps",
+        len(gaps),
+        "seconds in them",
+        sum(b - a for a, b in gaps),
+    )
+    row("Digit error, first and last hour", error_pct(first), error_pct(final_hour))
+    row(
+        "Samples by which the clock is off",
+        round((last.emitted_s - loops * LOOP_S) * RATE_HZ),
+        "and the words",
+        drift,
+    )
+    row("MB", *(f"{name} {early_mb[name]:.0f} to {late_mb[name]:.0f}" for name in early_mb))
+    is_worse = error_pct(final_hour) > error_pct(first) + 1
+    return bool(
+        lost or doubled or drift or is_worse or growth > 0.05 or last.emitted_s != loops * LOOP_S
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]), float(sys.argv[2]) if sys.argv[2:] else 24))
