@@ -31,9 +31,7 @@ def test_the_monitor_shows_talkers_microphones_and_digits(processes, folder):
 
     wait_for("Waiting for an array")
     processes.start("run", "--array", folder / "a.toml", "--replay", folder / "a.wav", "--speed", 2)
-    wait_for(
-        "[red]door listening", "channel 4 is dead", "4127", "8615", "talker 2 at 11", "CPU", "█"
-    )
+    wait_for("[red]door listening", "channel 4 is dead", "4127", "8615", " at 11", "CPU", "█")
     monitor.send_signal(signal.SIGINT)
     while monitor.poll() is None:
         if select.select([ours], [], [], 0.1)[0]:

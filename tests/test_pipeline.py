@@ -135,6 +135,31 @@ def test_bad_samples_poison_nothing(method, fault, recognisers):
     assert digits(events_of(samples, LINEAR6, recognisers[method]))[-1] == "3590"
 
 
+def test_after_a_long_silence_a_string_is_heard_as_at_first(recognisers):
+    pipeline, hiss = (
+        Pipeline(LINEAR6, RATE, recognisers["auto"]),
+        free_field(LINEAR6.positions_m, 8, []),
+    )
+    first, last = finals(pipeline.run([alone("3590"), *[hiss] * 40, alone("3590")]))
+    assert first.digits == last.digits == "3590"
+    assert last.start_s - first.start_s == pytest.approx(324, abs=0.04)
+    assert last.confidence == pytest.approx(first.confidence, abs=0.1)
+
+
+def test_the_offset_turns_every_direction(recognisers):
+    turned = msgspec.structs.replace(LINEAR6, azimuth_offset_deg=-90)
+    (final,) = finals(events_of(alone("3590"), turned, recognisers["auto"]))
+    assert final.azimuth_deg == pytest.approx(340, abs=3)
+
+
+def test_an_inverted_microphone_is_put_right(recognisers):
+    mics = (msgspec.structs.replace(LINEAR6.mics[0], inverted=True), *LINEAR6.mics[1:])
+    profile = msgspec.structs.replace(LINEAR6, mics=mics)
+    assert events_of(alone("7") * profile.signs, profile, recognisers["auto"]) == events_of(
+        alone("7"), LINEAR6, recognisers["auto"]
+    )
+
+
 @pytest.mark.parametrize(
     ("name", "expected"), [("7", ["7"]), ("sentence-4127", ["4127"]), ("prose", [])]
 )

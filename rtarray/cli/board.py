@@ -14,7 +14,7 @@ from rtarray.errors import printable
 
 COLOURS = ("cyan", "magenta", "yellow", "green", "blue")
 STYLES = {"listening": "green", "ok": "green", "clipped": "yellow", "ended": "dim"}  # or else red
-QUIETEST_DB = -80
+QUIETEST_DB = -90
 MOST_STREAMS, MOST_LINES = 16, 100
 STALE_S = 3.0
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import scipy.fft
 
 from rtarray.doctor.sound import TINY, bins, coherence
 from rtarray.spatial.geometry import SOUND_M_S
@@ -107,11 +106,11 @@ def _out_of_step(samples: np.ndarray, channels: list[int], aperture_m: float) ->
         return {}
     size, limit = 4 * LONGEST_LAG, (aperture_m / SOUND_M_S + 0.002) * RATE_HZ
     padded = np.pad(samples[:, channels], ((0, -len(samples) % size), (0, 0)))
-    spectra = scipy.fft.rfft(padded.reshape(-1, size, len(channels)), axis=1)[:, : size // 4]
+    spectra = np.fft.rfft(padded.reshape(-1, size, len(channels)), axis=1)[:, : size // 4]
     units, faults = spectra / np.sqrt(np.abs(spectra) ** 2 + TINY), {}
     for index, channel in enumerate(channels):
         cross = (units[..., index, None] * units.conj()).mean(axis=0)
-        likeness = np.abs(scipy.fft.irfft(np.delete(cross, index, axis=1), size, axis=0))
+        likeness = np.abs(np.fft.irfft(np.delete(cross, index, axis=1), size, axis=0))
         lags = (likeness.argmax(axis=0) + size // 2) % size - size // 2
         is_clear = likeness.max(axis=0) > 15 * likeness.mean(axis=0)
         if is_clear.any() and (np.abs(lags[is_clear]) > limit).all():

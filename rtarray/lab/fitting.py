@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from rtarray.features.enhanced import BANDS, FLOOR, PAIRS
 from rtarray.lab.examples import read_examples
+from rtarray.lab.muon import Muon
 from rtarray.lab.network import LOOK_AHEAD, Network
 from rtarray.lab.progress import console
 from rtarray.lab.sequence_loss import sequence_loss
@@ -17,7 +18,7 @@ from rtarray.lab.targets import IGNORED, SILENCE
 from rtarray.speech.network import STRIDE
 from rtarray.speech.viterbi import Graph
 
-BATCH, FRAMES = 32, 320
+BATCH, FRAMES = 24, 320
 PEAK_RATE, WEIGHT_DECAY = 2e-3, 0.1
 WARM_STEPS, DECAY_SHARE = 200, 0.5
 RELEARNING_STEPS = 20_000  # a shorter run goes more gently, to keep what its start knew
@@ -103,7 +104,7 @@ def fit(
     matrices = [p for name, p in network.blocks.named_parameters() if name.endswith("weight")]
     others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
     optimisers = [
-        torch.optim.Muon(matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+        Muon(matrices, WEIGHT_DECAY),
         torch.optim.AdamW(others, weight_decay=0.01),
     ]
     parts, done = [network, *optimisers], 0

@@ -9,7 +9,7 @@ from rtarray.spatial.geometry import Place
 from rtarray.spatial.stft import BIN_HZ, BINS, FREQUENCIES_HZ
 from rtarray.spatial.superdirective import Designer
 
-SHOWN_HZ = (500, 1500, 3000)
+SHOWN_HZ = (500, 1500, 5000)
 LOWEST_DB = -30
 
 

@@ -1,7 +1,6 @@
 """The short-time Fourier transform, on the one time-frequency grid that every method shares."""
 
 import numpy as np
-import scipy.fft
 
 from rtarray.lanes import aligned, kernel
 
@@ -23,6 +22,7 @@ DITHER = 1e-4
 QUIETEST_POWER = 100 * WINDOW * DITHER**2
 OFFSET_SHARE = 1e-3  # of each sample in the offset that is removed: a corner at 2.5 Hz
 HANN = np.hanning(WINDOW + 1)[:WINDOW].astype(np.float32)
+_SCALED_HANN = WINDOW * HANN
 
 
 def frame_edge_s(frame: int) -> float:
@@ -39,8 +39,9 @@ class Stft:
 
     def push(self, block: np.ndarray) -> np.ndarray:
         """BLOCK samples (samples, mics) to spectra (BLOCK_FRAMES, mics, WINDOW // 2 + 1)."""
-        _window(block, self._dither, HANN, self._offsets, self._samples, self._windowed)
-        return np.asarray(scipy.fft.rfft(self._windowed))
+        _window(block, self._dither, _SCALED_HANN, self._offsets, self._samples, self._windowed)
+        # Only with a `norm` does NumPy work in float32, so the window is scaled to undo it.
+        return np.fft.rfft(self._windowed, norm="forward")
 
 
 class Synthesis:

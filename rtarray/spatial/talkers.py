@@ -60,7 +60,8 @@ class Tracker:
         if self._blocks <= SETTLE_BLOCKS:
             return
         keep = math.exp(-BLOCK_S / RECENT_S)
-        peaks = _peaks(votes, keep, self._voter.wraps, self._recent, self._prominence).tolist()
+        peaks = _peaks(votes, keep, self._voter.wraps, self._recent, self._prominence)
+        peaks.sort(key=self._prominence.item, reverse=True)
         for talker in self.talkers:
             self._follow(talker, votes, peaks)
         self._retire()
@@ -136,8 +137,8 @@ def _neighbour(index: int, count: int, wraps: bool) -> int:
 @kernel
 def _peaks(
     votes: np.ndarray, keep: float, wraps: bool, recent: np.ndarray, prominence: np.ndarray
-) -> np.ndarray:
-    """Update the recent votes and their prominence. Returns the peaks of note, highest first."""
+) -> list[int]:
+    """Update the recent votes and their prominence. Returns the peaks of note."""
     circles, count = votes.shape
     heap, smooth = np.zeros(count, np.float32), np.zeros(count, np.float32)
     for c in range(circles):
@@ -147,18 +148,19 @@ def _peaks(
     for g in range(count):
         for step in range(-2, 3):
             smooth[g] += (1 - abs(step) / 3) * heap[_neighbour(g + step, count, wraps)]
-    found, echo = np.zeros(count, np.bool_), ECHO_SHARE * smooth.max()
+    peaks, echo = [], ECHO_SHARE * max(smooth)
     for g in range(count):
         left, right = _neighbour(g - APART, count, wraps), _neighbour(g + APART, count, wraps)
         if not wraps and not APART <= g < count - APART:
             left = right = right if g < APART else left
         prominence[g] = smooth[g] - (smooth[left] + smooth[right]) / 2
         prominence[g] -= echo
-        found[g] = prominence[g] > 0.1
+        is_peak = prominence[g] > 0.1
         for step in range(-3, 4):
-            found[g] &= smooth[g] >= smooth[_neighbour(g + step, count, wraps)]
-    peaks = np.flatnonzero(found)
-    return peaks[np.argsort(-prominence[peaks])]
+            is_peak &= smooth[g] >= smooth[_neighbour(g + step, count, wraps)]
+        if is_peak:
+            peaks.append(g)
+    return peaks
 
 
 @kernel
@@ -172,7 +174,8 @@ def _centre(votes: np.ndarray, index: float, wraps: bool, circle_votes: np.ndarr
             for c in range(circles):
                 circle_votes[c] += nearness * votes[c, g % count]
                 moment += nearness * votes[c, g % count] * (g - index)
-    held = circle_votes.sum() + 1e-9
-    circle_votes *= min(1.0, FOLLOW_VOTES / held)
+    held = sum(circle_votes) + 1e-9
+    for c in range(circles):
+        circle_votes[c] *= min(1.0, FOLLOW_VOTES / held)
     index += moment / held
     return (index + count) % count if wraps else min(max(index, 0.0), count - 1.0)

@@ -99,12 +99,15 @@ def _advance(
                 if moved > scores[state]:
                     scores[state], starts[state] = moved, start
                 scores[state] += emitted[t, emissions[state]]
-        scores -= scores.max()
+        leader, best = max(scores), max(emitted[t])
+        for state in range(len(scores)):
+            scores[state] -= leader
         posteriors[row] = 0
-        best = emitted[t].max()
         for emission in range(len(owner)):
             posteriors[row, owner[emission]] += np.exp(emitted[t, emission] - best)
-        posteriors[row] /= posteriors[row].sum()
+        summed = sum(posteriors[row])
+        for unit in range(len(entry)):
+            posteriors[row, unit] /= summed
 
 
 @kernel
@@ -118,8 +121,11 @@ def _trace(
     exits: np.ndarray,
     posteriors: np.ndarray,
 ) -> list[tuple[int, int, int, float]]:
-    state = scores.argmax()
-    unit, start, end = np.searchsorted(edges, state, side="right") - 1, starts[state], steps
+    unit, start, end, best = 0, starts[0], steps, scores[0]
+    for other in range(len(spokesman)):
+        for state in range(edges[other], edges[other + 1]):
+            if scores[state] > best:
+                unit, start, best = other, starts[state], scores[state]
     path = []
     while end > oldest:
         first, summed = max(start, steps - HORIZON), 0.0
