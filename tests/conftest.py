@@ -60,6 +60,13 @@ def plug_in(processes, folder):
 
 
 @pytest.fixture
-def until(folder):
-    with plain_subscriber(f"ipc://{folder}/rtarray/events") as until:
+def endpoint(folder):
+    """The default of `processes`. Subscribers name it, or they would hear this machine's service."""
+    (folder / "rtarray").mkdir(0o700, exist_ok=True)
+    return f"ipc://{folder}/rtarray/events"
+
+
+@pytest.fixture
+def until(endpoint):
+    with plain_subscriber(endpoint) as until:
         yield until

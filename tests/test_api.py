@@ -83,8 +83,8 @@ def test_saved_audio_is_each_talkers_own(method, processes, folder):
         assert likeness[0] > likeness[1] + 0.5 * (1 - likeness[1])
 
 
-def test_audio_goes_only_to_those_who_ask(processes, until, folder):
-    listener = processes.start("listen", "--save-audio", folder / "out")
+def test_audio_goes_only_to_those_who_ask(processes, until, folder, endpoint):
+    listener = processes.start("listen", endpoint, "--save-audio", folder / "out")
     processes.start("decode")
     assert listener.stdout.readline() == "waiting\n"
     until(state("waiting"))

@@ -57,9 +57,9 @@ def test_run_shows_digits_on_a_terminal(processes):
     assert all(f"  {digits}  " in shown for digits in DEMO_DIGITS)
 
 
-def test_one_decoder_serves_two_arrays_that_started_first(processes):
+def test_one_decoder_serves_two_arrays_that_started_first(processes, endpoint):
     captures = [processes.start("capture", *REPLAY, "--speed", 4, "--method", m) for m in METHODS]
-    listener, events = processes.start("listen", "--json"), []
+    listener, events = processes.start("listen", endpoint, "--json"), []
     time.sleep(2)
     processes.start("decode")
     while sum(map(state("ended"), events)) < len(captures):

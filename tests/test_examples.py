@@ -48,7 +48,7 @@ def test_the_subscriber_in_c(processes, folder):
     assert sorted(json.loads(line)["digits"] for line in lines) == DEMO_DIGITS
 
 
-def test_the_mqtt_bridge(processes):
+def test_the_mqtt_bridge(processes, endpoint):
     mosquitto, port = shutil.which("mosquitto", path="/usr/sbin:/usr/bin"), free_port()
     require(mosquitto, "mosquitto")
     processes.program(mosquitto, "-p", port)
@@ -60,7 +60,7 @@ def test_the_mqtt_bridge(processes):
     client.loop_start()
     processes.callback(client.loop_stop)
     got.get(timeout=30)
-    processes.program(sys.executable, EXAMPLES / "mqtt_bridge.py", port)
+    processes.program(sys.executable, EXAMPLES / "mqtt_bridge.py", port, endpoint)
     processes.start("decode")
     assert json.loads(got.get(timeout=60).payload)["state"] == "waiting"
     processes.start(*REPLAY)
@@ -71,7 +71,6 @@ def test_the_mqtt_bridge(processes):
     assert sorted(finals) == DEMO_DIGITS
 
 
-@pytest.mark.timeout(200)
 def test_the_readmes_way_with_shuffled_channels(plug_in, processes, folder):
     readme = (ROOT / "README.md").read_text().partition("## Your own array")[2]
     commands, script = (
@@ -86,7 +85,10 @@ def test_the_readmes_way_with_shuffled_channels(plug_in, processes, folder):
     assert "array: 6 channels" in processes.run(*devices).stdout
     assert processes.run(*make, cwd=folder).returncode == 0
     assert "order of the channels" in processes.run(*doctor, cwd=folder).stdout
-    program = processes.program(sys.executable, "-u", "-c", script)
+    no_service = (
+        f"import rtarray.daemon.subscriber as s; s.SERVICE_EVENTS = 'ipc://{folder}/none'\n"
+    )
+    program = processes.program(sys.executable, "-u", "-c", no_service + script)
     processes.start(*run, cwd=folder)
     heard = dict(program.stdout.readline().split() for _ in DEMO_DIGITS)
     assert sorted(heard) == DEMO_DIGITS

@@ -33,11 +33,6 @@ class Publisher:
         return [getattr(e, "digits", None) or e.cause for e in events if e.type in ("final", "gap")]
 
 
-@pytest.fixture
-def endpoint(folder):
-    return f"ipc://{folder}/events"
-
-
 def test_what_came_before_connecting_arrives_but_not_what_came_before_subscribing(endpoint):
     publisher = Publisher(endpoint, "s")
     publisher.say("1")

@@ -11,7 +11,7 @@ import soundfile
 from support import DEMO, RATE
 
 
-def test_the_monitor_shows_talkers_microphones_and_digits(processes, folder):
+def test_the_monitor_shows_talkers_microphones_and_digits(processes, folder, endpoint):
     samples = soundfile.read(DEMO)[0]
     samples[:, 4] = 0
     soundfile.write(folder / "a.wav", samples, RATE)
@@ -20,7 +20,7 @@ def test_the_monitor_shows_talkers_microphones_and_digits(processes, folder):
     termios.tcsetwinsize(theirs, (24, 80))
     screen = pyte.Screen(80, 24)
     emulator, env = pyte.ByteStream(screen), processes.env | {"TERM": "xterm", "LC_ALL": "C.UTF-8"}
-    monitor = processes.start("monitor", stdin=theirs, stdout=theirs, env=env)
+    monitor = processes.start("monitor", endpoint, stdin=theirs, stdout=theirs, env=env)
 
     def wait_for(*texts):
         while not all(text in "\n".join(screen.display) for text in texts):

@@ -3,6 +3,7 @@
 import io
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from rich.console import Console
@@ -23,8 +24,12 @@ FRAME = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg
 """
 
 board, console = Board(), Console(width=80, record=True, file=io.StringIO(), force_terminal=True)
-run = ("run", "--array", "linear6", "--replay", RECORDING)
-with rtarray.subscribe() as events, subprocess.Popen([sys.executable, "-m", "rtarray", *run]):
+run = (sys.executable, "-m", "rtarray", "run", "--array", "linear6", "--replay", RECORDING)
+with (
+    tempfile.TemporaryDirectory() as folder,
+    rtarray.subscribe(endpoint := f"ipc://{folder}/events") as events,
+    subprocess.Popen([*run, "--publish", endpoint]),
+):
     while (event := events.receive()).emitted_s < SHOWN_AT_S:
         board.take(event)
     console.print(board)
