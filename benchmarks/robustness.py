@@ -52,7 +52,7 @@ def main(referee, scenes):
         row(name, 100 * sum(t["errors"] for t in tallies) / sum(t["digits"] for t in tallies))
     wavs, healthy = sorted(scenes.glob("*/*.wav")), 0
     for wav in wavs:
-        samples = soundfile.read(wav, 10 * RATE_HZ, dtype="float32")[0]
+        samples = soundfile.read(wav, 30 * RATE_HZ, dtype="float32")[0]
         if problems := examine(samples, RATE_HZ, load_profile(wav.with_suffix(".toml"))).problems:
             row(wav, *problems)
         healthy += not problems

@@ -68,8 +68,8 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
     def __post_init__(self) -> None:
         used = self.mic_channels
-        if any(unicodedata.category(character) == "Cc" for character in self.name):
-            raise ValueError("the name has a control character; use plain text")
+        if any(unicodedata.category(character) in ("Cc", "Cs") for character in self.name):
+            raise ValueError("the name has a control character or a stray byte; use plain text")
         if not MIN_MICS <= len(used) <= MAX_MICS:
             raise ValueError(f"found {len(used)} [[mics]]; give {MIN_MICS} to {MAX_MICS}")
         if len(set(used)) < len(used):

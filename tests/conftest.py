@@ -1,4 +1,5 @@
 import ctypes.util
+import fcntl
 import os
 import shutil
 import tempfile
@@ -23,9 +24,11 @@ hypothesis.settings.load_profile("quick")
 def recognisers():
     """Every method's model, with its kernels compiled, so that no test's process waits for that."""
     loaded = {method: load_recogniser(method) for method in METHODS}
-    for method, recogniser in loaded.items():
-        warm_frontend(method)
-        warm_decoder(recogniser)
+    with open(__file__) as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX)  # one worker compiles, and the others load that
+        for method, recogniser in loaded.items():
+            warm_frontend(method)
+            warm_decoder(recogniser)
     return loaded
 
 
@@ -61,7 +64,7 @@ def plug_in(processes, folder):
 
 @pytest.fixture
 def endpoint(folder):
-    """The default of `processes`. Subscribers name it, or they would hear this machine's service."""
+    """The default of `processes`. Subscribers name it, so as not to hear a real service."""
     (folder / "rtarray").mkdir(0o700, exist_ok=True)
     return f"ipc://{folder}/rtarray/events"
 

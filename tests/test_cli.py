@@ -56,6 +56,7 @@ def test_transcribe_keeps_the_contract_and_tells_files_apart(processes, folder):
         (f"doctor --replay {DEMO}", "give --array"),
         ("monitor", "terminal"),
         ("profile line 4 35", "divide millimetres"),
+        ("profile line 4 0.04 --name \udcff", "stray byte"),
         ("profile ring 16 0.05 --centre", "2 to 16"),
         (f"profile import {ROOT}/README.md", "as an ODAS configuration"),
         ("profile draw linear6 picture.doc", ".png"),

@@ -60,7 +60,10 @@ def doctor(
     array: options.PluggedArray = None,
     device: options.Device = None,
     replay: options.Replay = None,
-    seconds: Annotated[float, Option(min=2, max=60, help="To listen for.")] = 10,
+    seconds: Annotated[
+        float | None,
+        Option(min=2, max=60, help="To listen for. Default: 10, or 30 of a recording."),
+    ] = None,
     azimuth: Annotated[
         float | None, Option(min=-360, max=360, metavar="DEG", help="Where you speak from.")
     ] = None,
@@ -74,8 +77,7 @@ def doctor(
     profile = load_profile(array)
     if save and save.exists():
         raise InputError(f"{save} exists; give --save a new name")
-    if not math.isfinite(seconds + (azimuth or 0)):
-        raise InputError("that is not a number; correct --seconds or --azimuth")
+    seconds = seconds or (30 if replay else 10)
     with _opened(profile, device, replay) as source:
         if device:
             print(f"Speak for {seconds:g} s, from a metre away and to one side.", file=sys.stderr)
