@@ -224,3 +224,15 @@ def test_adapting_labels_recordings_and_learns_them(processes, folder):
     ]
     events = processes.json("transcribe", DEMO, "--array", "linear6", "--model", folder / "m.npz")
     assert {"9350", "8615"} <= {event.get("digits") for event in events}
+
+
+def test_the_papers_tables():
+    from rtarray.lab.papers import common, report
+
+    results = common.Results("Digits", "SNR, dB")
+    for at, errors in [(0, 1), (0, 2), (-5, 4)]:
+        results.add("BF", at, errors, 5)
+    assert report.table(results).splitlines()[2::2] == [
+        "| SNR, dB | 0 | -5 |",
+        "| BF | 70.0 | 20.0 |",
+    ]

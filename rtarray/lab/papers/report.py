@@ -56,8 +56,8 @@ def reproduce(
     turns = Turns(load_speech(speech, "train", folder), joins_diphones=False)
     first = evidence.experiment(turns, material, utterances, tests)
     _draw(folder / "evidence-paper.png", [first])
-    clean, *noisy = subband.experiments(turns, material, utterances, tests)
+    clean, *noisy, by_band = subband.experiments(turns, material, utterances, tests)
     _draw(folder / "sub-band-paper.png", noisy)
-    tables = "\n".join(map(table, [first, clean, *noisy]))
+    tables = "\n".join(map(table, [first, clean, *noisy, by_band]))
     (folder / "results.md").write_text(tables, encoding="utf-8")
     return tables

@@ -116,7 +116,8 @@ def _office_noise(
 
 def _judged(
     models: Models, designer: Designer, samples: np.ndarray, said: list[Said]
-) -> Iterator[dict[str, bool]]:
+) -> Iterator[tuple[dict[str, bool], np.ndarray, list[bool]]]:
+    """For each word: whether each system is right, the weights, and whether each band alone is."""
     spectra = np.ascontiguousarray(spectra_of(samples)[..., :BINS])
     beam, share = Beamformer(designer).push(spectra, PLACE)
     printed = Beamformer(designer, PRINTED_SHARE).push(spectra, PLACE)[1]
@@ -126,7 +127,7 @@ def _judged(
         weights, as_printed = (
             weights_of(band_shares(s[frames_of(word, 0)]).mean(axis=0)) for s in (share, printed)
         )
-        yield {
+        verdicts = {
             "single": is_right(single[-1], word),
             "BF": is_right(formed[-1], word),
             "single-SB": is_right(single[:-1].sum(axis=0), word),
@@ -135,12 +136,14 @@ def _judged(
             "BF-SB-DW, gamma as printed": is_right(as_printed @ formed[:-1], word),
             "BF-SB-OPT": can_be_right(formed[:-1], word),
         }
+        yield verdicts, weights, [is_right(band, word) for band in formed[:-1]]
 
 
 def experiments(turns: Turns, material: Material, utterances: int, tests: int) -> list[Results]:
     clean = Results("Single digits, clean", "")
     in_band = Results("Single digits in band-limited noise", "SNR in the band, dB")
     in_office = Results("Single digits in office noise", "SNR, dB")
+    by_band = Results("The beam's bands, each alone", "SNR, dB")
     profile, rng = load_profile("nested11"), np.random.default_rng(0)
     room = Room(profile.positions_m, [PLACE], NOISE_SOURCES, RT60_S, rng)
     models, designer = Models(turns, room, utterances), Designer(geometry_of(profile))
@@ -158,8 +161,16 @@ def experiments(turns: Turns, material: Material, utterances: int, tests: int) -
         for results, noise in zip((in_band, in_office), noises, strict=True):
             for snr_db in SNRS_DB:
                 samples = capsules(speech + noise * 10 ** (-snr_db / 20), HISS_DB, -10, rng)
-                for verdicts in _judged(models, designer, samples, said):
+                for index, (verdicts, weights, alone) in enumerate(
+                    _judged(models, designer, samples, said)
+                ):
                     for system, verdict in verdicts.items():
                         results.add(system, snr_db, not verdict, 1)
+                    named_bands = {f"Office noise, band {b + 1}": b for b in range(BANDS)}
+                    for name, band in (
+                        named_bands if results is in_office else {"The noisy band": index % BANDS}
+                    ).items():
+                        by_band.add(f"{name}: weight", snr_db, 1 - weights[band], 1)
+                        by_band.add(f"{name}: accuracy", snr_db, not alone[band], 1)
                 results.add_default(snr_db, samples, profile, said)
-    return [clean, in_band, in_office]
+    return [clean, in_band, in_office, by_band]
