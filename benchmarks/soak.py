@@ -2,7 +2,7 @@
 
     python benchmarks/soak.py SPEECH.tsv [HOURS]
 
-The audio is a loop: half a minute of digits beside a rival, then a silent room. The first and last
+The audio is a loop: six strings beside a rival, then a silent room. The first and last
 hours have no faults. Processes are killed only in the first quarter, so that those whose memory is
 judged have had time to grow. The capture process is never killed, since it holds the clock.
 """
@@ -30,7 +30,7 @@ import rtarray
 from rtarray.lab.scoring import confusions
 from rtarray.spatial.stft import RATE_HZ
 
-LOOP_S = 96  # a whole number of blocks
+LOOP_S = 192  # a whole number of blocks
 IN_AUDIO = ("NaN", "zeros", "dead", "noisy", "clipped", "offset", "quiet")
 IN_PROCESSES = (
     "stop decoder",
@@ -132,7 +132,7 @@ def watched(folder, loop, loops, faults):
 
 def main(manifest, hours):
     material, rng = strings_of(manifest), np.random.default_rng(0)
-    speech, said = scene(material, "linear6", 2, strings=10)
+    speech, said = scene(material, "linear6", 2, strings=6)
     loop = rng.normal(0, speech.std() / 100, (LOOP_S * RATE_HZ, 6)).astype(np.float32)
     loop[: len(speech)] = speech
     loops, hour = int(hours * 3600 / LOOP_S), 3600 // LOOP_S + 1

@@ -142,7 +142,7 @@ def train(
         elif task == "subband":
             from rtarray.lab.subband_model import train_subband
 
-            model = train_subband(said, noises, work, rooms or 150, steps or 1500)
+            model = train_subband(said, noises, work, rooms or 110, steps or 1700)
         else:
             from rtarray.lab.evidence_model import train_evidence
 

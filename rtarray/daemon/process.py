@@ -1,5 +1,6 @@
 """How every daemon process starts and stops."""
 
+import ctypes
 import gc
 import logging
 import multiprocessing
@@ -17,6 +18,7 @@ from rtarray.daemon.settings import CaptureSettings, DecodeSettings
 from rtarray.errors import BAD_INPUT, InputError, report
 
 STOP_S = 1.0  # that a half may take to end in good order
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def stop_on_signals() -> None:
@@ -35,6 +37,7 @@ def stop_on_signals() -> None:
 def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = logging.INFO) -> NoReturn:
     """Be the capture process or the decoder process."""
     stop_on_signals()
+    _give_memory_back()
     logging.basicConfig(level=log_level, format="rtarray: %(message)s")
     signalled, signals = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(signals)
@@ -62,6 +65,13 @@ def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = loggin
     # An ordinary exit waits for PortAudio, which a stalled device can hold up for ever.
     sys.stderr.flush()
     os._exit(code)
+
+
+def _give_memory_back() -> None:
+    """glibc keeps ever larger freed blocks, unless it is given limits. Other C libraries do not."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 512 << 10)
+        mallopt(M_TRIM_THRESHOLD, 2 << 20)
 
 
 def _exit_when_due(signalled: int) -> None:

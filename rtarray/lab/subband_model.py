@@ -1,7 +1,7 @@
 """The sub-band method's model: HMMs for each band from hmmlearn, then refined together.
 
 Likelihood alone leaves each band's mixtures blind to what tells words from babble, so their
-weighted sum is then trained on the same losses as the network.
+weighted sum is then trained on the same losses as the network, with a correction to the features.
 """
 
 from itertools import pairwise
@@ -24,7 +24,7 @@ from rtarray.lab.scenes import Stage
 from rtarray.lab.sequence_loss import sequence_loss
 from rtarray.lab.turns import Turns
 from rtarray.profile import load_profile
-from rtarray.speech.bands import SIDE, weights_of, with_slopes
+from rtarray.speech.bands import LAYERS, SIDE, TAPS, contexts, weights_of, with_slopes
 from rtarray.speech.grammar import SILENCE
 from rtarray.speech.model import Model
 from rtarray.speech.network import STRIDE
@@ -34,15 +34,16 @@ from rtarray.speech.vocabulary import WORDS
 
 MIXES = 12
 START_ROOMS = 25  # that hmmlearn sees
-RATE = 0.03
+HIDDEN, DROPOUT = 192, 0.1
+RATES = (0.01, 0.002)  # for the mixtures, and for the layers
 JITTER = 0.1  # without it, features on their floor would have no variance
 COLOUR = 0.5  # the spread of each cepstrum's offset, for other microphones and voices
-FILLER_WEIGHTS = (-7.0, -1.0)
+FILLER_WEIGHTS = (-10.0, -2.0)
 RULES = Rules(
     pause_s=0.4,
-    alone=(0.2, 0.3),
-    in_sentence=(0.4, 0.4),
-    dominance_weight=0.0,
+    alone=(0.3, 0.33),
+    in_sentence=(0.55, 0.4),
+    dominance_weight=0.25,
     calibration=(1.3, 2.0),
 )
 COLUMN_BANDS = np.tile(BAND_OF, 3)
@@ -75,8 +76,8 @@ def _likeliest(shards: list[tuple[np.ndarray, np.ndarray]]) -> list[list[np.ndar
     return sets
 
 
-class _Mixtures(torch.nn.Module):
-    """One band's. They move in units of each feature's spread, so that one rate suits all."""
+class _Band(torch.nn.Module):
+    """Its mixtures and layers, in units of each feature's spread so that one rate suits all."""
 
     def __init__(self, weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
         super().__init__()
@@ -86,9 +87,21 @@ class _Mixtures(torch.nn.Module):
         sharpness = (self.spread**2 / torch.tensor(variances).float()).clamp(max=20).log()
         self.log_precisions = torch.nn.Parameter(sharpness)
         self.peaks = torch.nn.Parameter(torch.tensor(weights).float().log() + sharpness.sum(2) / 2)
+        width = len(self.centre) // 3
+        sizes = TAPS * width, HIDDEN, HIDDEN, 3 * width
+        self.layers = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in pairwise(sizes))
+        for parameter in self.layers[-1].parameters():
+            parameter.data *= 0.1
+        # What brings the layers' inputs to about zero mean and unit spread.
+        self.offset = self.centre[:width].repeat_interleave(TAPS)
+        self.gain = 0.7 / self.spread[:width].repeat_interleave(TAPS)
 
-    def forward(self, vectors: torch.Tensor) -> torch.Tensor:
-        x, precisions = (vectors - self.centre) / self.spread, self.log_precisions.exp()
+    def forward(self, vectors: torch.Tensor, around: torch.Tensor) -> torch.Tensor:
+        first, second, last = self.layers
+        hidden = second(first((around.flatten(-2) - self.offset) * self.gain).relu()).relu()
+        hidden = hidden * functional.dropout(torch.ones_like(hidden[:, :1]), DROPOUT)
+        x = (vectors - self.centre) / self.spread + last(hidden)
+        precisions = self.log_precisions.exp()
         matrix = torch.cat([-precisions / 2, precisions * self.means], dim=2)
         bias = self.peaks - (precisions * self.means**2).sum(dim=2) / 2
         logs = functional.linear(
@@ -99,18 +112,31 @@ class _Mixtures(torch.nn.Module):
         return (logs - best).clamp(min=-30).exp().sum(dim=-2).log() + best[..., 0, :]
 
     @torch.no_grad()
-    def export(self) -> list[np.ndarray]:
+    def export(self) -> dict[str, torch.Tensor]:
         """The weights need not sum to one, and are right but for one factor."""
         log_weights = self.peaks - self.log_precisions.sum(dim=2) / 2
-        means = self.means * self.spread + self.centre
-        variances = self.spread**2 / self.log_precisions.exp()
-        return [t.numpy() for t in ((log_weights - log_weights.max()).exp(), means, variances)]
+        first, second, last = (
+            torch.vstack([layer.get_parameter("weight").T, layer.get_parameter("bias")])
+            for layer in self.layers
+        )
+        first[:-1] *= self.gain[:, None]
+        first[-1] -= self.offset @ first[:-1]
+        return {
+            "weights": (log_weights - log_weights.max()).exp(),
+            "means": self.means * self.spread + self.centre,
+            "variances": self.spread**2 / self.log_precisions.exp(),
+            **dict(
+                zip(LAYERS, (first.half(), second.half(), (last * self.spread).half()), strict=True)
+            ),
+        }
 
 
 def refined(shards: list[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str, np.ndarray]:
-    bands = torch.nn.ModuleList(sets := [_Mixtures(*s) for s in _likeliest(shards[:START_ROOMS])])
+    sets = [_Band(*mixtures) for mixtures in _likeliest(shards[:START_ROOMS])]
     log_scale, rng = torch.nn.Parameter(torch.tensor(-0.5)), np.random.default_rng(0)
-    optimiser = torch.optim.Adam([*bands.parameters(), log_scale])
+    layers = [parameter for band in sets for parameter in band.layers.parameters()]
+    mixtures = [parameter for band in sets for parameter in band.parameters(recurse=False)]
+    optimiser = torch.optim.Adam([{"params": [*mixtures, log_scale]}, {"params": layers}])
     graph, other = Graph(digit_loop(FILLER_IN_TRAINING)), targets.SILENCE + 1
     for step in track(range(steps), "Refining"):
         excerpts, classes = batch(shards, rng)
@@ -120,10 +146,14 @@ def refined(shards: list[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str
         weights = torch.from_numpy(
             weights_of(features[SIDE:-SIDE:STRIDE, :, -BANDS:]).swapaxes(0, 1)
         )
+        around = contexts(features).swapaxes(0, 1)
         weighted = [
-            weights[..., band, None]
-            * mixtures(vectors[..., torch.from_numpy(band == COLUMN_BANDS)])
-            for band, mixtures in enumerate(sets)
+            weights[..., b, None]
+            * band(
+                vectors[..., np.flatnonzero(b == COLUMN_BANDS)],
+                torch.from_numpy(around[:, :, b == BAND_OF]),
+            )
+            for b, band in enumerate(sets)
         ]
         logits = log_scale.exp() * torch.stack(weighted).sum(dim=0)
         logits = torch.cat([logits[..., :other], logits[..., other:].logsumexp(2, keepdim=True)], 2)
@@ -132,18 +162,11 @@ def refined(shards: list[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str
         )
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.param_groups[0]["lr"] = RATE * min(1, 1.5 * (1 - step / steps))
+        for group, rate in zip(optimiser.param_groups, RATES, strict=True):
+            group["lr"] = rate * min(1, (step + 1) / 30, 1.5 * (1 - step / steps))
         optimiser.step()
-    weights_by_band, *gaussians = zip(*(mixtures.export() for mixtures in sets), strict=True)
-    order = np.argsort(np.argsort(COLUMN_BANDS, kind="stable"))
-    means, variances = (np.concatenate(parts, axis=2)[..., order] for parts in gaussians)
-    return {
-        "weights": np.stack(weights_by_band),
-        "means": means,
-        "variances": variances,
-        "bands": COLUMN_BANDS,
-        "scale": log_scale.detach().exp().numpy(),
-    }
+    arrays = {f"{k}{b}": t.numpy() for b, band in enumerate(sets) for k, t in band.export().items()}
+    return arrays | {"bands": BAND_OF, "scale": log_scale.detach().exp().numpy()}
 
 
 def train_subband(

@@ -5,6 +5,7 @@ equations 10 and 16 of the sub-band paper.
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rtarray.lanes import kernel
 from rtarray.spatial.history import History
@@ -15,17 +16,26 @@ from rtarray.speech.scorers import Separately
 from rtarray.speech.viterbi import Graph
 from rtarray.speech.vocabulary import WORDS
 
-SIDE = len(DELTA) - 1  # frames that slopes of slopes need before and after
-LEAST_SHARE = 0.05
+SIDE = 12  # frames before and after a step on which its features depend
+TAPS = SIDE + 1  # of those, every other one
+LAYERS = ("first", "second", "last")
+LEAST_SHARE = 0.15  # babble is coherent at low frequencies, which would get all the weight
 SCORES_KEPT, SHARES_KEPT = 128, 2048  # steps
-MARGIN_STEPS = 4  # around a lone word, within which each band may place it
+MARGIN_STEPS = 4  # around a lone word, within which it may be placed again
 
 
 def with_slopes(window: np.ndarray) -> np.ndarray:
     """Features, slopes and slopes of slopes, at each step but for SIDE frames at either end."""
+    reach = len(DELTA) - 1
+    window = window[SIDE - reach : reach - SIDE]
     first = slopes(window)
-    parts = [window[SIDE:-SIDE], first[SIDE // 2 : -SIDE // 2], slopes(first)]
+    parts = [window[reach:-reach], first[reach // 2 : -reach // 2], slopes(first)]
     return np.concatenate(parts, axis=-1)[::STRIDE]
+
+
+def contexts(window: np.ndarray) -> np.ndarray:
+    """What surrounds each of those steps: (steps, ..., features, TAPS)."""
+    return sliding_window_view(window[::STRIDE], TAPS, axis=0)
 
 
 def weights_of(shares: np.ndarray) -> np.ndarray:
@@ -35,32 +45,42 @@ def weights_of(shares: np.ndarray) -> np.ndarray:
 
 
 class BandModel:
-    """`bands` says which band's mixtures each column of `with_slopes` belongs to. States from
-    `emissions - 1` on are all other speech.
+    """Each band has its mixtures, and layers that correct its features from their context, as in
+    feature-space MMI. States from `emissions - 1` on are all other speech.
     """
 
     def __init__(self, arrays: Mapping[str, np.ndarray], width: int, emissions: int) -> None:
-        weights, means, variances = arrays["weights"], arrays["means"], arrays["variances"]
-        bands, self.scale = arrays["bands"], float(arrays["scale"])
-        if (
-            weights.ndim != 3
-            or not means.shape == variances.shape == (*weights.shape[1:], 3 * width)
-            or len(means) < emissions
-            or bands.shape != (3 * width,)
-            or set(bands.tolist()) != set(range(len(weights)))
-        ):
-            raise ValueError("the mixtures do not fit the features or the units")
-        self._columns = [np.flatnonzero(bands == band) for band in range(len(weights))]
-        self._mixtures = [
-            Mixtures(weights[band], means[..., columns], variances[..., columns])
-            for band, columns in enumerate(self._columns)
-        ]
-        self.shape, self.emissions = weights.shape[:2], emissions
+        bands, self.scale = arrays["bands"], float(arrays["scale"])  # the band of each feature
+        self._columns = [np.flatnonzero(bands == band) for band in np.unique(bands)]
+        self._mixtures, self._layers = [], []
+        for band, columns in enumerate(self._columns):
+            mixtures = Mixtures(*(arrays[f"{n}{band}"] for n in ("weights", "means", "variances")))
+            # Each matrix's last row is its bias.
+            layers = [arrays[f"{name}{band}"].astype(np.float32) for name in LAYERS]
+            inputs = [TAPS * len(columns), *(layer.shape[-1] for layer in layers)]
+            self._mixtures.append(mixtures)
+            self._layers.append(layers)
+            if (
+                bands.shape != (width,)
+                or [layer.shape[:-1] for layer in layers] != [(n + 1,) for n in inputs[:-1]]
+                or not inputs[-1] == mixtures.features == 3 * len(columns)
+                or not emissions <= mixtures.states == self._mixtures[0].states
+            ):
+                raise ValueError("the arrays do not fit the features or the units")
+        self.shape, self.emissions = (len(self._columns), self._mixtures[0].states), emissions
 
-    def score(self, vectors: np.ndarray) -> np.ndarray:
-        """Log-likelihoods (steps, bands, states)."""
-        pairs = zip(self._mixtures, self._columns, strict=True)
-        return self.scale * np.stack([m.score_plainly(vectors[:, c]) for m, c in pairs], axis=1)
+    def score(self, window: np.ndarray) -> np.ndarray:
+        """Log-likelihoods (steps, bands, states) of the steps of `with_slopes`."""
+        vectors, around, scores = with_slopes(window), contexts(window), []
+        vectors = vectors.reshape(len(vectors), 3, -1)
+        for mixtures, layers, columns in zip(
+            self._mixtures, self._layers, self._columns, strict=True
+        ):
+            x = around[:, columns].reshape(len(around), -1)
+            for layer in layers:
+                x = (x if layer is layers[0] else np.maximum(x, 0)) @ layer[:-1] + layer[-1]
+            scores.append(mixtures.score_plainly(vectors[..., columns].reshape(x.shape) + x))
+        return self.scale * np.stack(scores, axis=1)
 
     def scorer(self) -> "Separately[BandScorer]":
         return Separately(lambda: BandScorer(self), STRIDE)
@@ -81,8 +101,10 @@ class BandScorer:
             [features[[0] * SIDE] if self._recent is None else self._recent, features]
         )
         self._recent = window[-2 * SIDE :]
+        if len(window) <= 2 * SIDE:
+            return np.empty((0, self._model.emissions), np.float32)
         scores, shares = (
-            self._model.score(with_slopes(window)),
+            self._model.score(window),
             window[SIDE:-SIDE:STRIDE, -self._model.shape[0] :],
         )
         for history, values in ((self._scores, scores), (self._shares, shares)):
@@ -98,10 +120,11 @@ class BandScorer:
         return weights_of(shares[: max(1, end - start)].mean(axis=0))
 
     def lone_word(self, graph: Graph, start: int, end: int) -> str:
-        """Each band searched on its own, and their verdicts weighted as a whole."""
+        """Searched again, with one set of weights for the whole word."""
         back = min(SCORES_KEPT, self._steps, self._steps - start + MARGIN_STEPS)
         scores = self._scores.last(back)[: max(0, end - self._steps + back) + MARGIN_STEPS]
-        return WORDS[int((self.weights(start, end) @ word_scores(graph, scores)).argmax())]
+        weighted = self.weights(start, end)[None].astype(np.float32) @ scores
+        return WORDS[int(word_scores(graph, weighted).argmax())]
 
 
 def word_scores(graph: Graph, scores: np.ndarray) -> np.ndarray:
