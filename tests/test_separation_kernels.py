@@ -135,7 +135,9 @@ def test_mixture():
         for t, k, f in np.ndindex(q.shape):
             a, belief = steering[slots[k], :, f], (m.REST_FRAMES, m.PRIOR_FRAMES)[k]
             prior = (
-                outer(a) + (1, m.PRIOR_DIFFUSE)[k] * diffuse[..., f] + m.PRIOR_WHITE * np.eye(mics)
+                outer(a)
+                + (1, m.PRIOR_DIFFUSE)[k] * diffuse[..., f]
+                + (m.REST_WHITE, m.PRIOR_WHITE)[k] * np.eye(mics)
             )
             b = (s[k, f] + belief * prior) / (n[k, f] + belief) + 2e-5 * np.eye(mics)
             q[t, k, f] = (z[t, :, f].conj() @ np.linalg.solve(b, z[t, :, f])).real

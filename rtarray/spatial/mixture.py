@@ -26,7 +26,8 @@ from rtarray.spatial.stft import BLOCK_FRAMES
 
 PRIOR_FRAMES, REST_FRAMES = 5.0, 10.0  # how much evidence a talker's prior and class 0's count for
 PRIOR_DIFFUSE = 0.3  # diffuse sound beside the direct sound, in a talker's prior
-PRIOR_WHITE = 0.005  # and noise that is independent at each microphone, in every prior
+# Noise that is independent at each microphone. Class 0 expects more, so that no talker learns it.
+PRIOR_WHITE, REST_WHITE = 0.005, 0.03
 MEMORY_FRAMES = 300.0  # counted only while a class is present in a bin
 FORGETTING = 0.002  # per block, present or not
 SHARPNESS = 1.7  # the likelihood's exponent is this, not the number of microphones: masks stay soft
@@ -63,12 +64,12 @@ def classify(
         _normalise(units[tile])
         for k, slot in enumerate(slots):
             direct, spread = steering[slot, tile], PRIOR_DIFFUSE if slot else 1.0
-            belief = PRIOR_FRAMES if slot else REST_FRAMES
+            belief, white = (PRIOR_FRAMES, PRIOR_WHITE) if slot else (REST_FRAMES, REST_WHITE)
             share = 1 / (load(counts, (slot, f)) + belief)
             for i in range(mics):
                 for j in range(i + 1):
                     prior = load(direct, (i,)) * conj(load(direct, (j,)))
-                    prior += spread * load(diffuse, (tile, i, j)) + PRIOR_WHITE * (i == j)
+                    prior += spread * load(diffuse, (tile, i, j)) + white * (i == j)
                     learnt = load(scatter, (slot, 0, tile, i, j))
                     store(shape, (i, j), (learnt + belief * prior) * share)
             factorise(shape, fill(2e-5), factor)

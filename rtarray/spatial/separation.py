@@ -20,6 +20,7 @@ TARGET_KEEP = math.exp(-BLOCK_S / 20.0)
 NOISE_KEEP = math.exp(-BLOCK_S / 5.0)
 # Weights from the direct path must bear its errors. Those from a learnt steering vector need not.
 CAUTIOUS_LOADING, LOADING = 1e-3, 1e-5
+YOUNG_LOADING, YOUNG_KEEP = 0.1, math.exp(-BLOCK_S / 0.5)  # more, while little is known of a talker
 PRESENCE_BINS = 256  # where speech is strong
 SOLVE_EVERY = 2  # blocks; the lower and upper tiles take turns
 
@@ -48,6 +49,7 @@ class Separator:
         # The present state, then two saved ones. Each slot has a scatter, a target and a noise.
         self._matrices = aligned((3, SLOTS, 3, tiles, mics, mics), SPLIT).view(np.float32)
         self._counts = aligned((3, SLOTS, BINS))
+        self._loadings = np.zeros(SLOTS)
         self._present = self._matrices[0].view(SPLIT)
         self._blocks = 0
 
@@ -69,7 +71,9 @@ class Separator:
             span = slice(start * BLOCK_FRAMES, (start + 1) * BLOCK_FRAMES)
             heard = past[span], masks[span], seats.slots, seats.steering, self._present
             classify(*heard, self._diffuse, self._counts[0])
-            _learn(*heard, -1 if start == 0 and newcomers else block % SOLVE_EVERY, self.weights)
+            turn = -1 if start == 0 and newcomers else block % SOLVE_EVERY
+            _learn(*heard, turn, self._loadings, self.weights)
+        self._loadings = self._loadings * YOUNG_KEEP + 1e-12
         return Separated(past, masks, newcomers)
 
     def _rewind(self, newcomers: list[Talker]) -> int:
@@ -78,6 +82,7 @@ class Separator:
         for talker in newcomers:
             slot = self.seats.slot_of[talker]
             self.weights[slot].view(np.float32)[:] = 0
+            self._loadings[slot] = YOUNG_LOADING
             self._matrices[:, slot, :2] = self._counts[:, slot] = 0
             self._matrices[:, slot, 2] = self._matrices[:, 0, 2]
         self._copy_state(_saved_at(block), 0)
@@ -101,6 +106,7 @@ def _learn(
     direct: np.ndarray,
     matrices: np.ndarray,
     turn: int,
+    loadings: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     """Update each talker's densities, and the weights whose turn it is: all, if that is -1.
@@ -129,6 +135,8 @@ def _learn(
         target, noise = matrices[slot, 1], matrices[slot, 2]
         update_density(spectra, theirs, TARGET_KEEP, target)
         update_density(spectra, others, NOISE_KEEP, noise)
-        distortionless(noise[tiles], direct[slot, tiles], CAUTIOUS_LOADING, cautious)
+        distortionless(
+            noise[tiles], direct[slot, tiles], CAUTIOUS_LOADING + loadings[slot], cautious
+        )
         learn_steering(target[tiles], weights[slot, tiles], cautious, steering)
-        distortionless(noise[tiles], steering, LOADING, weights[slot, tiles])
+        distortionless(noise[tiles], steering, LOADING + loadings[slot], weights[slot, tiles])
