@@ -22,10 +22,12 @@ WORD_ENTRY, SILENCE_ENTRY = -2.0, -1.0
 FILLER_IN_TRAINING, FILLER_IN_USE = (-3.0, -0.5), (-7.0, -1.0)
 RULES = Rules(
     pause_s=0.4,
-    alone=(0.73, 0.68, 0.52, 0.42),
-    in_sentence=(2.0, 0.8, 0.68, 0.63, 0.57),
+    alone=(0.6, 0.58, 0.45, 0.4),
+    in_sentence=(2.0, 0.8, 0.55, 0.42),
     dominance_weight=0.25,
-    calibration=(1.3, 1.5),
+    calibration=(1.4, 1.4),
+    talk_weight=2.0,
+    least_dominance=-0.6,
 )
 
 

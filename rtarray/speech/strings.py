@@ -14,7 +14,8 @@ SETTLED_S = 1.5  # older parts of the path no longer change
 CONTEXT_S = 0.45  # other speech this close to a string puts it in a sentence
 SENTENCE_S = 0.1  # how much of it
 PATIENT_PAUSE_S = 2.5  # the pause that ends a string which is short of its expected length
-LEAST_DOMINANCE = -0.3  # one short word gives little activity, yet a clear one is to be believed
+CLEAR = 0.85  # a posterior that is believed however much its talker has just said
+TALK_MEMORY_S = 6.0
 MAX_WORDS = 200  # a longer string comes in pieces
 
 
@@ -31,6 +32,7 @@ class String(NamedTuple):
     words: list[Piece]
     is_in_sentence: bool
     is_closed: bool
+    talk: float = 0.0  # the share of the talker's last seconds that was other speech
 
 
 class Rules(msgspec.Struct, frozen=True):
@@ -41,6 +43,8 @@ class Rules(msgspec.Struct, frozen=True):
     in_sentence: tuple[float, ...]  # likewise, with other speech beside or between them
     dominance_weight: float  # for one word; a longer string speaks for itself
     calibration: tuple[float, float]  # slope and offset, from posterior to confidence, in log-odds
+    talk_weight: float = 0.0  # for one word: from someone in conversation, it is more in doubt
+    least_dominance: float = -0.3  # a short word gives little activity, yet may be clear
 
     def __post_init__(self) -> None:
         if not self.alone or not self.in_sentence:
@@ -53,14 +57,13 @@ class Rules(msgspec.Struct, frozen=True):
         the only one talking says nothing of which words of a sentence are digits.
         """
         words, thresholds = string.words, self.alone
-        dominance = max(dominance, LEAST_DOMINANCE)
+        dominance = max(dominance, self.least_dominance)
         if string.is_in_sentence:
             thresholds, dominance = self.in_sentence, min(dominance, 0)
         posterior = sum(word.posterior for word in words) / len(words)
-        return (
-            posterior + self.dominance_weight * dominance / len(words)
-            >= thresholds[min(len(words), len(thresholds)) - 1]
-        )
+        threshold = thresholds[min(len(words), len(thresholds)) - 1]
+        threshold += min(self.talk_weight * string.talk / len(words), max(0, CLEAR - threshold))
+        return posterior + self.dominance_weight * dominance / len(words) >= threshold
 
     def confidence(self, posterior: float) -> float:
         log_odds = math.log((posterior + 1e-3) / (1 - posterior + 1e-3))
@@ -77,7 +80,7 @@ class Listener:
         self._rules, self._length = rules, length
         self._start_s, self._step_s = start_s, step_s
         self._settled: list[Piece] = []
-        self._settled_step = 0
+        self._settled_step, self._talk = 0, 0.0
         self._closed_s = -math.inf  # the end of the last string
 
     def push(self, scores: np.ndarray, is_last: bool = False) -> list[String]:
@@ -102,7 +105,7 @@ class Listener:
                 is_last or words is not groups[-1] or is_full or self._has_ended(words, now_s, path)
             )
             if not (is_closed and self._length and len(words) < self._length):
-                strings.append(String(words, _is_in_sentence(words, path), is_closed))
+                strings.append(String(words, _is_in_sentence(words, path), is_closed, self._talk))
             if is_closed:
                 self._closed_s = words[-1].end_s
         is_open = strings and not strings[-1].is_closed
@@ -120,7 +123,9 @@ class Listener:
         return (
             pause_s > PATIENT_PAUSE_S
             or _other_speech_s(path, words[-1].end_s, at_s) > CONTEXT_S
-            or not self._rules.believes(String(words, _is_in_sentence(words, path), False), 0)
+            or not self._rules.believes(
+                String(words, _is_in_sentence(words, path), False, self._talk), 0
+            )
             or words[0].start_s - self._closed_s < self._rules.pause_s
         )
 
@@ -136,6 +141,8 @@ class Listener:
             if (self._search.steps - end) * self._step_s > SETTLED_S:
                 self._settled.append(piece)
                 self._settled_step = end
+                keep = math.exp((piece.start_s - piece.end_s) / TALK_MEMORY_S)
+                self._talk = keep * self._talk + (1 - keep) * (name == FILLER)
             else:
                 unsettled.append(piece)
         return self._settled + unsettled
