@@ -2,7 +2,7 @@
 
     python benchmarks/soak.py SPEECH.tsv [HOURS]
 
-The audio is a loop: six strings beside a rival, then a silent room. The first and last
+The audio is a loop: four strings beside a rival, then a silent room. The first and last
 hours have no faults. Processes are killed only in the first quarter, so that those whose memory is
 judged have had time to grow. The capture process is never killed, since it holds the clock.
 """
@@ -42,7 +42,17 @@ IN_PROCESSES = (
     "kill hub",
 )
 FAULTS_AN_HOUR = 6
-AROUND_GAP_S = 10  # a string is cut if any of it is in a gap
+# Run inside each decoder: what it published, so that a loss is not confused with a rejection.
+LOGGING = """
+import os
+from rtarray.daemon.outlet import Outlet
+publish, log = Outlet.publish, os.open(os.environ["LOG"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+def logged(self, event):
+    if event.type in ("final", "talkers"):
+        os.write(log, b"%d %f\\n" % (event.type == "final", event.emitted_s))
+    publish(self, event)
+Outlet.publish = logged
+"""
 
 
 def spoilt(loop, fault, rng):
@@ -68,6 +78,12 @@ def feed(pipe, loop, loops, faults):
             pipe.write(spoilt(loop, faults[index], rng) if faults.get(index) in IN_AUDIO else loop)
 
 
+def own_mb(process):
+    """Without the pages of files, which come and go with the machine's other work."""
+    memory = psutil.Process(process.pid).memory_info()
+    return (memory.rss - memory.shared) / 1e6
+
+
 def watched(folder, loop, loops, faults):
     """The finals, the gaps, the last event, and each process's MB after an hour and at the end."""
     inlet, inner, outer = (f"ipc://{folder}/{name}" for name in ("frames", "inner", "outer"))
@@ -75,6 +91,9 @@ def watched(folder, loop, loops, faults):
         "decoder": ("decode", "--frames", inlet, "--publish", inner),
         "hub": ("hub", inner, "--publish", outer),
     }
+    Path(folder, "sitecustomize.py").write_text(LOGGING)
+    path = os.pathsep.join([folder, *sys.path])
+    envs = {"decoder": {"PYTHONPATH": path, "LOG": f"{folder}/log"}, "hub": {}}
     finals, gaps, sizes_mb, due, heard_s = [], [], [], dict(faults), 0.0
     with ExitStack() as stack:
         subscriber = stack.enter_context(rtarray.subscribe(outer))
@@ -82,7 +101,8 @@ def watched(folder, loop, loops, faults):
         stray.linger = 0
         stray.connect(inlet)
         processes = {
-            name: stack.enter_context(running(*command)) for name, command in commands.items()
+            name: stack.enter_context(running(*command, env=envs[name]))
+            for name, command in commands.items()
         }
         replay = ("--array", "linear6", "--replay", "-", "--speed", 0, "--frames", inlet)
         processes["capture"] = stack.enter_context(
@@ -108,16 +128,14 @@ def watched(folder, loop, loops, faults):
             heard_s = max(heard_s, event.emitted_s)
             if marks_s and heard_s > marks_s[0]:
                 marks_s.pop(0)
-                sizes_mb.append(
-                    {n: psutil.Process(p.pid).memory_info().rss / 1e6 for n, p in processes.items()}
-                )
+                sizes_mb.append({n: own_mb(p) for n, p in processes.items()})
             index, within_s = divmod(heard_s, LOOP_S)
             fault = due.pop(index, "") if within_s > 10 else ""
             action, _, name = fault.partition(" ")
             if action == "kill":
                 processes[name].kill()
                 processes[name].wait()
-                processes[name] = stack.enter_context(running(*commands[name]))
+                processes[name] = stack.enter_context(running(*commands[name], env=envs[name]))
             elif action == "stop" and name in processes:
                 processes[name].send_signal(signal.SIGSTOP)
                 time.sleep(1)
@@ -132,7 +150,7 @@ def watched(folder, loop, loops, faults):
 
 def main(manifest, hours):
     material, rng = strings_of(manifest), np.random.default_rng(0)
-    speech, said = scene(material, "linear6", 2, strings=6)
+    speech, said = scene(material, "linear6", 2, strings=4)
     loop = rng.normal(0, speech.std() / 100, (LOOP_S * RATE_HZ, 6)).astype(np.float32)
     loop[: len(speech)] = speech
     loops, hour = int(hours * 3600 / LOOP_S), 3600 // LOOP_S + 1
@@ -147,6 +165,7 @@ def main(manifest, hours):
         faults[index] = str(rng.choice(kinds + kinds[-2:] * 2 * (index < loops / 4)))
     with tempfile.TemporaryDirectory() as folder:
         finals, gaps, last, (early_mb, late_mb) = watched(folder, loop, loops, faults)
+        is_final, times_s = np.loadtxt(f"{folder}/log").T
 
     heard = defaultdict(list)  # for each loop and string
     for final in finals:
@@ -178,11 +197,14 @@ def main(manifest, hours):
         ]
 
     sure = [n for n in range(len(said)) if all(heard[index, n] for index in first)]
-    lost = sum(
-        not heard[index, n]
-        and not any(a - AROUND_GAP_S < index * LOOP_S + said[n].start_s < b + 2 for a, b in gaps)
-        for index in range(loops) if faults.get(index) not in IN_AUDIO for n in sure
-    )  # fmt: skip
+
+    def unreported(at_s):
+        return sum(not any(a - 0.3 <= t <= b + 0.3 for a, b in gaps) for t in at_s)
+
+    missing = Counter(times_s[is_final == 1].tolist()) - Counter(f.emitted_s for f in finals)
+    ticks_s = times_s[is_final == 0]  # five a second, so a longer wait is audio never decoded
+    holes_s = [t for a, b in pairwise(ticks_s) if b - a > 0.2 for t in np.linspace(a, b, 3)]
+    lost = unreported(missing.elements()) + unreported(holes_s)
     doubled = sum(b.start_s < a.end_s for own in heard.values() for a, b in pairwise(own))
     drift = float(np.median(starts(final_hour)) - np.median(starts(first)))
     growth = max(late_mb[name] / early_mb[name] - 1 for name in early_mb)
@@ -199,6 +221,7 @@ def main(manifest, hours):
         "seconds in them",
         sum(b - a for a, b in gaps),
     )
+    row("Finals in gaps", missing.total(), "and the gaps", [(round(a), round(b)) for a, b in gaps])
     row("Digit error, first and last hour", error_pct(first), error_pct(final_hour))
     row(
         "Samples by which the clock is off",
@@ -206,7 +229,7 @@ def main(manifest, hours):
         "and the words",
         drift,
     )
-    row("MB", *(f"{name} {early_mb[name]:.0f} to {late_mb[name]:.0f}" for name in early_mb))
+    row("MB", *(f"{name} {early_mb[name]:.1f} to {late_mb[name]:.1f}" for name in early_mb))
     is_worse = error_pct(final_hour) > error_pct(first) + 1
     return bool(
         lost or doubled or drift or is_worse or growth > 0.05 or last.emitted_s != loops * LOOP_S

@@ -26,7 +26,7 @@ DEMO = [
         115,
         102,
         [
-            (0.9, "I have to leave for the station soon."),
+            (1.3, "I have to leave for the station soon."),
             (4.0, "eight six one five."),
             (6.9, "Thanks, we will see you there."),
         ],
