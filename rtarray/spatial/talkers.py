@@ -105,11 +105,13 @@ class Tracker:
         ]
 
     def _mirrors(self, index: int, talker: Talker) -> bool:
-        return (
-            self._voter.wraps
-            and self._apart(index, talker.index) > self._count / 6
-            and self._voter.likeness(index, int(talker.index)) > MIRROR_LIKENESS
-        )
+        """To a small array all places sound alike, but then so do those between."""
+        if not self._voter.wraps or self._apart(index, talker.index) <= self._count / 6:
+            return False
+        own, half = int(talker.index), self._count // 2
+        between = (own + ((index - own + half) % self._count - half) // 2) % self._count
+        least = max(MIRROR_LIKENESS, 1.5 * self._voter.likeness(between, own))
+        return self._voter.likeness(index, own) > least
 
     def _admit(self, index: int) -> bool:
         """Make a peak a talker, unless someone who is in its way has the better claim."""
