@@ -97,9 +97,9 @@ def main(manifest):
     def timed(name, function, count):
         def wrapper(*arguments, **keys):
             operations[name] += count(*arguments, **keys) if count else 0
-            began = time.perf_counter()
+            began = time.thread_time()
             result = function(*arguments, **keys)
-            spent[name] += time.perf_counter() - began
+            spent[name] += time.thread_time() - began
             return result
 
         return wrapper
@@ -118,9 +118,9 @@ def main(manifest):
             for _ in range(2):  # the first loads the kernels
                 spent.clear()
                 operations.clear()
-                transcriber, began = rtarray.Transcriber(array, method=method), time.perf_counter()
+                transcriber, began = rtarray.Transcriber(array, method=method), time.thread_time()
                 transcriber.push(samples)
-                spent["The rest, mostly Python"] = time.perf_counter() - began - spent.total()
+                spent["The rest, mostly Python"] = time.thread_time() - began - spent.total()
         row(method, "ms a second", "Share of the limit")
         for name, seconds in spent.items():
             share = f"{operations[name] / seconds / limit:.0%}" if operations[name] else ""
