@@ -30,7 +30,7 @@ import rtarray
 from rtarray.lab.scoring import confusions
 from rtarray.spatial.stft import RATE_HZ
 
-LOOP_S = 192  # a whole number of blocks
+LOOP_S = 512  # a whole number of blocks
 IN_AUDIO = ("NaN", "zeros", "dead", "noisy", "clipped", "offset", "quiet")
 IN_PROCESSES = (
     "stop decoder",
@@ -41,7 +41,7 @@ IN_PROCESSES = (
     "kill decoder",
     "kill hub",
 )
-FAULTS_AN_HOUR = 6
+FAULTS_AN_HOUR = 5
 # Run inside each decoder: what it published, so that a loss is not confused with a rejection.
 LOGGING = """
 import os
@@ -111,7 +111,7 @@ def watched(folder, loop, loops, faults):
         threading.Thread(
             target=feed, args=[processes["capture"].stdin, loop, loops, faults], daemon=True
         ).start()
-        marks_s = [3600, (loops - 2) * LOOP_S]
+        marks_s = [3600, (loops - 1) * LOOP_S]
         for event in subscriber:
             if isinstance(event, rtarray.Final):
                 finals.append(event)
@@ -153,9 +153,9 @@ def main(manifest, hours):
     speech, said = scene(material, "linear6", 2, strings=4)
     loop = rng.normal(0, speech.std() / 100, (LOOP_S * RATE_HZ, 6)).astype(np.float32)
     loop[: len(speech)] = speech
-    loops, hour = int(hours * 3600 / LOOP_S), 3600 // LOOP_S + 1
+    loops, hour = int(hours * 3600 / LOOP_S + 1), 3600 // LOOP_S + 1
     places = np.sort(
-        rng.choice(range(hour, loops - hour, 2), int(FAULTS_AN_HOUR * (hours - 2)), replace=False)
+        rng.choice(range(hour, loops - hour), int(FAULTS_AN_HOUR * (hours - 2)), replace=False)
     )
     faults = {}
     for index in places.tolist():
@@ -201,11 +201,13 @@ def main(manifest, hours):
     def unreported(at_s):
         return sum(not any(a - 0.3 <= t <= b + 0.3 for a, b in gaps) for t in at_s)
 
-    missing = Counter(times_s[is_final == 1].tolist()) - Counter(f.emitted_s for f in finals)
+    published = Counter(times_s[is_final == 1].tolist())
+    received = Counter(final.emitted_s for final in finals)
+    missing = published - received
     ticks_s = times_s[is_final == 0]  # five a second, so a longer wait is audio never decoded
     holes_s = [t for a, b in pairwise(ticks_s) if b - a > 0.2 for t in np.linspace(a, b, 3)]
     lost = unreported(missing.elements()) + unreported(holes_s)
-    doubled = sum(b.start_s < a.end_s for own in heard.values() for a, b in pairwise(own))
+    doubled = (received - published).total()
     drift = float(np.median(starts(final_hour)) - np.median(starts(first)))
     growth = max(late_mb[name] / early_mb[name] - 1 for name in early_mb)
     row("Faults", len(faults), dict(Counter(faults.values())))

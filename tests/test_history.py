@@ -75,7 +75,10 @@ def test_a_restart_is_told_from_a_gap(endpoint):
         second = Publisher(endpoint, "second")
         second.say("2")
         assert second.taken_by(taker, 2) == ["restart", "2"]
-    second.close()
+        second.close()
+        third = Publisher(endpoint, "third")
+        assert third.taken_by(taker, 2) == ["restart"]
+    third.close()
 
 
 def test_digits_are_forgotten_in_time():

@@ -15,7 +15,8 @@ from rtarray.cli.daemon import DEMO
 DOCS, RECORDING = Path(__file__).parent.parent / "docs", DEMO / "two-talkers.flac"
 SHOWN_AT_S = 8.45
 # Rich's own frame fetches a font from the web.
-FRAME = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg"><style>
+FRAME = """<svg xml:space="preserve" viewBox="0 0 {width} {height}"
+xmlns="http://www.w3.org/2000/svg"><style>
 .{unique_id}-matrix {{ font: {char_height}px "DejaVu Sans Mono", Menlo, Consolas, monospace; }}
 .{unique_id}-title {{ font: bold 18px sans-serif; }}
 {styles}</style><defs>{lines}</defs>{chrome}

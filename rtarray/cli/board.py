@@ -128,7 +128,7 @@ class Board:
             who = f"talker {event.talker} at {event.azimuth_deg:3.0f}°  ", _colour(event.talker)
             said = printable(event.digits), "bold"
             self._lines.append(
-                Text.assemble(opening, who, said, (f"  {event.confidence:.2f}", "dim"))
+                Text.assemble(opening, who, said, (f" · confidence {event.confidence:.2f}", "dim"))
             )
         elif isinstance(event, events.Gap):
             stream.gaps += 1

@@ -79,7 +79,7 @@ class Feed:
         self._asked_at, self._check_at = -math.inf, math.inf
         for stream in self._latest.keys() - recap.heads.keys():
             last = msgspec.structs.asdict(self._latest.pop(stream))
-            if self._states.pop(stream, ("",))[0] != "ended":
+            if self._states.pop(stream, ("",))[0] not in ("ended", "interrupted"):
                 seq, at_s = last.pop("seq"), last["emitted_s"]
                 out += [
                     events.Gap(**last, seq=seq + 1, start_s=at_s, end_s=at_s, cause="restart"),

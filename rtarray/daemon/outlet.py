@@ -11,7 +11,7 @@ from rtarray import events
 from rtarray.daemon.history import RECAP_TOPIC, EventHistory
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound
 
-QUEUE_EVENTS = 10_000  # for each subscriber
+QUEUE_EVENTS = 1000  # for each subscriber
 TOPICS = (b"final", b"partial", b"talkers", b"gap", b"status")  # what "everything" means
 AUDIO_TOPIC = b"audio"
 
