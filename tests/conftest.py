@@ -43,7 +43,9 @@ def folder():
 @pytest.fixture
 def processes(folder, recognisers):
     """Starts `rtarray` commands, with a runtime folder of their own."""
-    with Processes(os.environ | {"XDG_RUNTIME_DIR": str(folder)}) as started:
+    # OpenMP's threads spin, and would starve the other workers' tests.
+    env = os.environ | {"XDG_RUNTIME_DIR": str(folder), "OMP_NUM_THREADS": "1"}
+    with Processes(env) as started:
         yield started
 
 

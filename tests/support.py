@@ -108,7 +108,7 @@ class Processes(ExitStack):
 
     def run(self, *arguments, **options):
         process = self.start(*arguments, **options)
-        output = process.communicate(timeout=120)
+        output = process.communicate(timeout=240)
         return subprocess.CompletedProcess(arguments, process.returncode, *output)
 
     def json(self, *arguments, **options):
