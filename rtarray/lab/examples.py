@@ -13,7 +13,7 @@ from rtarray.spatial.stft import BLOCK, BLOCK_FRAMES, Stft
 
 NEAR_DEG = 16  # a track this close to a talker, and the closest, is theirs
 FAR_DEG = 35  # a talker with no track of their own may be heard on one this close
-PHANTOM_SHARE = 0.5  # of the tracks that are nobody's, how many are kept
+PHANTOM_SHARE = 0.4  # of the tracks that are nobody's, how many are kept
 
 
 def labelled_tracks(scene: Scene, method: str) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -14,10 +14,12 @@ from rtarray.lab.turns import Turns, joined, pick, varied
 from rtarray.spatial.geometry import Geometry, Place, degrees_apart
 from rtarray.spatial.stft import RATE_HZ
 
-SCENE_S = 28
-SCENES_PER_ROOM = 5
-MIC_ODDS = {2: 0.02, 3: 0.02, 4: 0.24, 5: 0.04, 6: 0.4, 7: 0.05, 8: 0.09, 11: 0.13, 16: 0.01}
-SINGLES_SHARE = (0.55, 0.15)  # of the talkers who say one word at a time: alone, and in company
+ROOM_S = 150  # of scenes in each room
+# Most are short, as first words are the hardest: nothing is yet known of their talker or the noise.
+SCENE_S = (5, 7, 10, 14, 20, 30)
+MIC_ODDS = {2: 0.02, 3: 0.02, 4: 0.2, 5: 0.04, 6: 0.37, 7: 0.05, 8: 0.1, 11: 0.19, 16: 0.01}
+LARGE_MICS = 8  # from here on, an array is given nearer talkers, and more noise from more places
+SINGLES_SHARE = (0.65, 0.15)  # of the talkers who say one word at a time: alone, and in company
 
 
 @dataclass
@@ -52,7 +54,7 @@ def random_places(geometry: Geometry, count: int, rng: np.random.Generator) -> l
         gaps = degrees_apart(azimuths[:, None], azimuths)[np.triu_indices(count, 1)]
         if (gaps > (25 if is_line else 35)).all():
             break
-    distance_m = rng.uniform(0.6, 1.3 if geometry.mics > 7 else 2.0)
+    distance_m = rng.uniform(0.6, 1.3 if geometry.mics >= LARGE_MICS else 2.0)
     top_deg = 8 if is_line or rng.random() < 0.6 else 40
     return [
         Place(azimuth % 360, distance_m * rng.uniform(0.8, 1.25), rng.uniform(-3, top_deg))
@@ -72,6 +74,19 @@ def noise_track(noises: list[np.ndarray], length: int, rng: np.random.Generator)
     odds = np.array([len(noise) for noise in noises]) / sum(map(len, noises))
     chosen = (noises[rng.choice(len(noises), p=odds)] for _ in range(length))
     return endless((noise[rng.integers(len(noise)) :] for noise in chosen), length)
+
+
+def clatter(noises: list[np.ndarray], length: int, rng: np.random.Generator) -> np.ndarray:
+    """Snatches of recordings, at any pitch and level. Animals and music can sound like digits."""
+
+    def snatch() -> np.ndarray:
+        noise = pick(noises, rng)
+        cut = noise[rng.integers(len(noise) // 2 + 1) :][: int(rng.uniform(0.3, 3) * RATE_HZ)]
+        cut = soxr.resample(cut, np.exp(rng.normal(0, 0.3)), 1, "LQ")
+        pause = int(rng.exponential(0.4) * RATE_HZ)
+        return np.pad(cut * np.float32(10 ** (rng.normal(0, 4) / 20)), (0, pause))
+
+    return endless((snatch() for _ in range(length)), length)
 
 
 def capsules(
@@ -95,15 +110,21 @@ class Stage:
     def scenes(self, rng: np.random.Generator) -> Iterator[Scene]:
         """A few scenes in one new room."""
         geometry = self._array or Geometry(random_array(rng))
-        rt60_s = 0 if rng.random() < 0.07 else rng.uniform(0.15, 0.4 if self._array else 0.65)
+        is_large = geometry.mics >= LARGE_MICS
+        rt60_s = 0 if rng.random() < 0.07 else rng.uniform(0.15, 0.45 if is_large else 0.65)
         places = random_places(geometry, 4, rng)
-        room = Room(geometry.positions_m, places, 3, rt60_s, rng, max_order=38)
-        for _ in range(SCENES_PER_ROOM):
-            odds = [0.65, 0.2, 0.1, 0.05] if geometry.mics > 7 else [0.33, 0.36, 0.28, 0.03]
+        noises, max_order = (int(rng.integers(4, 9)), 24) if is_large else (3, 38)
+        room = Room(geometry.positions_m, places, noises, rt60_s, rng, max_order)
+        odds = [0.8, 0.1, 0.07, 0.03] if is_large else [0.42, 0.33, 0.23, 0.02]
+        left_s = ROOM_S
+        while left_s > 0:
+            seconds = pick(SCENE_S, rng)
+            left_s -= seconds
             count = min(int(rng.choice([1, 2, 3, 4], p=odds)), 1 if self._array else geometry.mics)
-            mix, said = np.zeros((geometry.mics, SCENE_S * RATE_HZ), np.float32), []
+            mix, said = np.zeros((geometry.mics, seconds * RATE_HZ), np.float32), []
             for order, seat in enumerate(rng.permutation(4)[:count]):
-                speech = self._monologue(rng.random() < (0.65 if order else 0.12), count, rng)
+                reads = rng.random() < (0.65 if order else 0.1)
+                speech = self._monologue(mix.shape[1], reads, count, rng)
                 gain = np.float32(10 ** (rng.normal(0, 2.5) / 20))
                 mix += gain * room.hear(seat, speech.samples)
                 said.append((room.talkers[seat], speech.words))
@@ -113,8 +134,10 @@ class Stage:
                 samples = soxr.resample(soxr.resample(samples, 2, 1), 1, 2)
             yield Scene(geometry, np.rint(samples * 32767) / 32768, said)
 
-    def _monologue(self, reads: bool, talkers: int, rng: np.random.Generator) -> Utterance:
-        length, parts = SCENE_S * RATE_HZ, list[Utterance]()
+    def _monologue(
+        self, length: int, reads: bool, talkers: int, rng: np.random.Generator
+    ) -> Utterance:
+        parts = list[Utterance]()
         says = (
             self._turns.single if rng.random() < SINGLES_SHARE[talkers > 1] else self._turns.keying
         )
@@ -122,8 +145,8 @@ class Stage:
             is_prose = reads and rng.random() < 0.85
             turn = varied(self._turns.prose(rng) if is_prose else says(rng), rng)
             gap_s = rng.uniform(0, 0.4) if reads else 0.1 + rng.exponential(0.4 + 0.2 * talkers)
-            gap_s += 0.5 * (says == self._turns.single and not reads)
-            parts.append(joined([turn], np.array([min(gap_s, 8)])))
+            gap_s += 0.2 * (says == self._turns.single and not reads)
+            parts.append(joined([turn], np.array([min(gap_s, 3)])))
         whole = joined(parts, np.zeros(len(parts)))
         return Utterance(whole.samples[:length], whole.words, "")
 
@@ -133,17 +156,18 @@ class Stage:
         length, draw = mix.shape[1], rng.random()
         lowest_snr_db = 2 - min(len(mix), 10) if talkers == 1 else 2 + 2 * talkers
         gain = 10 ** (-rng.triangular(lowest_snr_db, lowest_snr_db, lowest_snr_db + 20) / 20)
-        if draw < (0.6 if talkers == 1 else 0.4):
+        if draw < (0.58 if talkers == 1 else 0.4):
             sources = rng.permutation(room.noises)[: rng.integers(1, room.noises + 1)]
-            is_babble = not self._noises or rng.random() < 0.55
+            is_babble = not self._noises or rng.random() < 0.5
+            gain /= np.sqrt(room.noises if is_babble else len(sources))
             for source in range(room.noises) if is_babble else sources:
                 track = (
                     self._babble(length, rng)
                     if is_babble and (not self._noises or rng.random() < 0.85)
-                    else noise_track(self._noises, length, rng)
+                    else pick([noise_track, clatter], rng)(self._noises, length, rng)
                 )
-                mix += np.float32(gain / np.sqrt(2)) * room.hear(len(room.talkers) + source, track)
-        elif draw > (0.7 if talkers == 1 else 0.96):
+                mix += np.float32(gain) * room.hear(len(room.talkers) + source, track)
+        elif draw > (0.74 if talkers == 1 else 0.96):
             _add_band_noise(mix, rng)
 
     def _babble(self, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -160,6 +184,6 @@ def _add_band_noise(mix: np.ndarray, rng: np.random.Generator) -> None:
         high_hz = min(7900, low_hz * rng.uniform(1.3, 2.2) + rng.uniform(200, 1000))
         band = scipy.signal.butter(6, [low_hz, high_hz], "band", fs=RATE_HZ, output="sos")
         burst = scipy.signal.sosfilt(band, rng.standard_normal(span.shape, np.float32))
-        level = scipy.signal.sosfilt(band, span[0]).std() * 10 ** (rng.uniform(0, 18) / 20)
+        level = scipy.signal.sosfilt(band, span[0]).std() * 10 ** (rng.uniform(2, 20) / 20)
         span += burst * (level / burst.std())
         start += span.shape[1] + int(rng.uniform(0, 1.5) * RATE_HZ)

@@ -3,7 +3,7 @@
 Real digit strings are few, and their order is not random. So most are rebuilt from their words.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
@@ -22,7 +22,9 @@ Item = TypeVar("Item")
 Token = tuple[Utterance, int]  # one word of an utterance
 HOMOPHONES = {"o": "oh", "owe": "oh", "too": "two", "won": "one", "ate": "eight"}
 SHORTEST_TOKEN_S = (0.2, 0.13)  # for most words, and for "oh"; shorter ones are mumbled
-DIPHONE_SHARE = 0.4
+DIPHONE_SHARE = 0.35
+MUFFLED_SHARE = 0.15
+LONE_EACH = 8  # the most sayings of a word by one speaker that add to their corpus's weight
 FADE = np.linspace(0, 1, 80, dtype=np.float32)
 
 
@@ -64,7 +66,12 @@ def varied(utterance: Utterance, rng: np.random.Generator) -> Utterance:
     speed = np.exp(rng.normal(0.01, 0.08)) if rng.random() < 0.92 else rng.uniform(1.15, 1.35)
     samples = soxr.resample(utterance.samples, RATE_HZ * speed, RATE_HZ, "LQ")
     colour = rng.uniform(-0.3, 0.3, 4)
-    samples = scipy.signal.lfilter([1, *colour[:2]], [1, *colour[2:]], samples).astype(np.float32)
+    samples = scipy.signal.lfilter([1, *colour[:2]], [1, *colour[2:]], samples)
+    if rng.random() < MUFFLED_SHARE:
+        band_hz = rng.uniform(50, 400), rng.uniform(2500, 7500)
+        muffle = scipy.signal.butter(rng.integers(1, 4), band_hz, "band", fs=RATE_HZ, output="sos")
+        samples = scipy.signal.sosfilt(muffle, samples)
+    samples = samples.astype(np.float32)
     samples *= 10 ** (rng.normal(0, 2) / 20) / active_level(samples)
     return Utterance(samples, retimed(utterance.words, 1 / speed, 0), utterance.speaker)
 
@@ -74,17 +81,18 @@ class Pool(Generic[Item]):
 
     def __init__(self, root: float, most: int) -> None:
         self._groups: dict[str, list[Item]] = defaultdict(list)
-        self._root, self._most = root, most
+        self._sizes, self._root, self._most = Counter[str](), root, most
 
     def __bool__(self) -> bool:
         return bool(self._groups)
 
-    def add(self, corpus: str, item: Item) -> None:
+    def add(self, corpus: str, item: Item, counts: bool = True) -> None:
         self._groups[corpus].append(item)
+        self._sizes[corpus] += counts
 
     def draw(self, rng: np.random.Generator) -> Item:
         groups = list(self._groups.values())
-        odds = np.minimum([len(group) for group in groups], self._most) ** (1 / self._root)
+        odds = np.minimum(list(self._sizes.values()), self._most) ** (1 / self._root)
         return pick(groups[rng.choice(len(groups), p=odds / odds.sum())], rng)
 
 
@@ -93,8 +101,9 @@ class Turns:
         self._strings, self._prose = Pool[Utterance](2, 200), Pool[Utterance](1.5, 5000)
         self._brief = Pool[Utterance](2, 600)
         self._tokens = {word: Pool[Token](2, 300) for word in WORDS}
-        self._lone = {word: Pool[Token](3, 600) for word in WORDS}
+        self._lone = {word: Pool[Token](2, 600) for word in WORDS}
         self._own_tokens: dict[str, list[Token]] = defaultdict(list)
+        sayings = Counter[tuple[str, str]]()
         for utterance in utterances:
             count, digits, corpus = len(utterance.words), utterance.digits, utterance.corpus
             is_string = digits > 1 and 3 * digits >= count
@@ -109,7 +118,9 @@ class Turns:
                     if count > 1:
                         self._own_tokens[utterance.speaker].append((utterance, index))
                     else:
-                        self._lone[name].add(corpus, (utterance, index))
+                        sayings[utterance.speaker, name] += 1
+                        counts = sayings[utterance.speaker, name] <= LONE_EACH
+                        self._lone[name].add(corpus, (utterance, index), counts)
         self._voices = Pool[tuple[Voice, list[str]]](1, 60)
         for voice in (
             voices_of([u for u in utterances if len(u.words) > 1]) if joins_diphones else []
@@ -151,7 +162,7 @@ class Turns:
         draw, word = rng.random(), pick(WORDS, rng)
         if draw < 0.15:
             return _trimmed(self._brief.draw(rng))
-        if draw < 0.75 and self._lone[word]:
+        if draw < 0.8 and self._lone[word]:
             said = _digit(self._lone[word].draw(rng), 0.5)
         elif draw < 0.9 and self._voices:
             voice, known = self._voices.draw(rng)
@@ -173,7 +184,11 @@ class Turns:
         background = np.concatenate(
             [other.samples[: max(0, start - 800)], other.samples[end + 1600 :]]
         )
-        samples += np.float32(10 ** rng.uniform(0, 0.7)) * np.resize(background, len(samples))
+        background = np.resize(background, len(samples))
+        gain = 10 ** rng.uniform(0, 0.7)
+        if rng.random() < 0.4:
+            gain = 10 ** (-rng.uniform(10, 28) / 20) / active_level(background)
+        samples += np.float32(gain) * background
         return Utterance(samples, said.words, said.speaker)
 
     def _token(self, rng: np.random.Generator) -> Token:
