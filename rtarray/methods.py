@@ -14,6 +14,7 @@ from rtarray.spatial.geometry import Geometry
 from rtarray.spatial.talkers import Talker
 from rtarray.speech.bands import BandModel
 from rtarray.speech.gaussians import EvidenceModel
+from rtarray.speech.judge import ARRAYS, Judge
 from rtarray.speech.model import Model
 from rtarray.speech.network import Network
 from rtarray.speech.scorers import Scorer
@@ -65,6 +66,7 @@ class Recogniser:
         method = method_named(model.method)
         self.width = method.width
         self.acoustics = method.acoustics(model.arrays, method.width, len(self.graph.owner))
+        self.judge = Judge(model.arrays, self.graph) if ARRAYS[0] in model.arrays else None
 
 
 def shipped_model(method: str) -> Path:

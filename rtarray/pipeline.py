@@ -67,3 +67,12 @@ def transcribe(
         yield from Pipeline(profile, rate_hz, recogniser, stream, audio).run(
             recording.blocks(frames)
         )
+
+
+def messages_of(source: Source, profile: Profile) -> Iterator[Message]:
+    """What the default method's front end makes of a recording."""
+    with open_recording(source, profile) as recording:
+        frontend = Frontend(profile, recording.rate_hz)
+        for samples in recording.blocks(recording.rate_hz):
+            yield from frontend.push(samples)
+        yield from frontend.finish()

@@ -24,7 +24,7 @@ class Voice:
         self._start_s = block.origin_s + frame_edge_s(track.first_frame)
         self._step_s = scorer.stride * HOP_S
         self._listener = Listener(
-            self._graph, self._rules, self._start_s, self._step_s, block.length
+            self._graph, self._rules, self._start_s, self._step_s, block.length, recogniser.judge
         )
         own = scorer.of[track.talker] if isinstance(scorer, Separately) else None
         self._bands = own if isinstance(own, BandScorer) else None

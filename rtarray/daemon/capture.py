@@ -4,10 +4,9 @@ import hashlib
 import os
 import platform
 import secrets
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import numpy as np
 import zmq
@@ -17,6 +16,7 @@ from rtarray.audio.device import Device, DeviceAbsentError
 from rtarray.audio.files import open_recording
 from rtarray.audio.replay import Replay
 from rtarray.audio.ring import Ring, period_frames
+from rtarray.daemon.overdue import if_overdue
 from rtarray.daemon.service import LoadMeter, Notifier
 from rtarray.daemon.settings import CaptureSettings
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, connected
@@ -102,12 +102,12 @@ def _live(settings: CaptureSettings, socket: Socket) -> Iterator[frames.Message]
     socket.poll(1000 * DECODER_WAIT_S, zmq.POLLOUT)  # it may still be compiling
     while True:
         try:
-            with _unless_hung():
+            with if_overdue(HUNG_S, _give_up):
                 rate_hz = device.find()
             if not ring:
                 frontend = Frontend(profile, rate_hz, settings.method, settings.audio)
                 ring = _ring(rate_hz, settings)
-            with _unless_hung():
+            with if_overdue(HUNG_S, _give_up):
                 device.start(ring)
             may_fail = True
             for message in _flowing(frontend, ring, OrderWatch(profile, rate_hz), rate_hz):
@@ -122,7 +122,7 @@ def _live(settings: CaptureSettings, socket: Socket) -> Iterator[frames.Message]
         yield frontend.notice("interrupted", trouble)
         time.sleep(retry_s)
         retry_s = min(2 * retry_s, LAST_RETRY_S)
-        with _unless_hung():
+        with if_overdue(HUNG_S, _give_up):
             device.release()
 
 
@@ -142,18 +142,7 @@ def _flowing(
         yield from _heard(frontend, watch, samples)
 
 
-@contextmanager
-def _unless_hung() -> Iterator[None]:
+def _give_up() -> None:
     """Behind a frozen sound server PortAudio never returns, and only a new process helps."""
-
-    def give_up() -> None:
-        report("PortAudio has hung")
-        os._exit(1)
-
-    timer = threading.Timer(HUNG_S, give_up)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
+    report("PortAudio has hung")
+    os._exit(1)

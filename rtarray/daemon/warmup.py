@@ -2,12 +2,12 @@
 
 import gc
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
+from rtarray.daemon.overdue import if_overdue
 from rtarray.decoder import Decoder
 from rtarray.frames import Block, Track
 from rtarray.frontend import Frontend
@@ -15,6 +15,8 @@ from rtarray.methods import Recogniser
 from rtarray.profile import load_profile
 from rtarray.spatial.stft import BLOCK, BLOCK_FRAMES, RATE_HZ
 from rtarray.speech.bands import BandModel, word_scores
+from rtarray.speech.judge import Record
+from rtarray.speech.viterbi import Segment
 
 PATIENCE_S = 3.0
 
@@ -22,13 +24,8 @@ PATIENCE_S = 3.0
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     message = f"Compiling {what} for this machine. That happens once, and can take half a minute."
-    timer = threading.Timer(PATIENCE_S, lambda: print(message, file=sys.stderr, flush=True))
-    timer.daemon = True
-    timer.start()
-    try:
+    with if_overdue(PATIENCE_S, lambda: print(message, file=sys.stderr, flush=True)):
         yield
-    finally:
-        timer.cancel()
     # What the imports made stays for good, and each full collection would spend a block on it.
     gc.collect()
     gc.freeze()
@@ -48,5 +45,7 @@ def warm_decoder(recogniser: Recogniser) -> None:
     track = Track(1, 0.0, 0.0, 0, bytes(4 * 8 * BLOCK_FRAMES * recogniser.width))
     with _explained("the decoder"):
         Decoder(lambda _: recogniser).push(Block("", 1.0, recogniser.method, 0.0, 0, [track]))
+        if recogniser.judge:
+            recogniser.judge(Record(recogniser.graph).clues(Segment(0, -1, 0, 0.0)))
         if isinstance(recogniser.acoustics, BandModel):
             word_scores(recogniser.graph, np.zeros((2, *recogniser.acoustics.shape), np.float32))

@@ -7,18 +7,17 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rtarray.audio.files import open_recording
 from rtarray.errors import InputError
 from rtarray.features.enhanced import WIDTH
 from rtarray.frames import Block, Track
-from rtarray.frontend import Frontend
 from rtarray.lab.examples import save_examples
-from rtarray.lab.hmms import forced
+from rtarray.lab.hmms import forced_with_pauses
 from rtarray.lab.network import Network
 from rtarray.lab.network_model import fitted
 from rtarray.lab.progress import console, track
 from rtarray.lab.scoring import NEAR_DEG, Said, read_truth
 from rtarray.lab.targets import CLASSES_OF, IGNORED, SILENCE, frame_at
+from rtarray.pipeline import messages_of
 from rtarray.profile import Profile
 from rtarray.spatial.geometry import degrees_apart
 from rtarray.speech.model import Model
@@ -47,12 +46,7 @@ class _Heard:
 def _tracks(path: Path, profile: Profile, network: Network) -> list[_Heard]:
     """At first, each is labelled as the likeliest thing that is no digit."""
     pieces: dict[int, list[Track]] = defaultdict(list)
-    with open_recording(path, profile) as recording:
-        frontend = Frontend(profile, recording.rate_hz)
-        messages = [
-            m for samples in recording.blocks(recording.rate_hz) for m in frontend.push(samples)
-        ]
-    for block in (m for m in messages + frontend.finish() if isinstance(m, Block)):
+    for block in (m for m in messages_of(path, profile) if isinstance(m, Block)):
         for piece in block.tracks:
             pieces[piece.talker].append(piece)
     heard = []
@@ -71,11 +65,7 @@ def _forced(scores: np.ndarray, words: list[str]) -> tuple[float, np.ndarray]:
     chain = np.array([c for word in words for c in (SILENCE, *CLASSES_OF[word])] + [SILENCE])
     if len(scores) < len(chain):
         return -np.inf, chain[:0]
-    states = np.eye(len(chain))
-    moves = states + np.eye(len(chain), k=1)
-    for pause in np.flatnonzero(chain == SILENCE)[1:-1]:
-        moves[pause - 1, pause + 1] = 1
-    path = chain[forced(scores[:, chain], [len(scores)], states[:2].mean(axis=0), moves, ends=2)]
+    path = chain[forced_with_pauses(scores[:, chain], chain == SILENCE)]
     return float((scores[np.arange(len(path)), path] - scores[:, SILENCE]).sum()), path
 
 
@@ -124,4 +114,4 @@ def adapt(start: Model, manifest: Path, profile: Profile, work: Path, steps: int
             f"only {found} strings were found in the recordings; give at least {FEWEST_STRINGS}, "
             "and check the array with `rtarray doctor`"
         )
-    return replace(start, arrays=fitted(examples, work, steps, start))
+    return replace(start, arrays=start.arrays | fitted(examples, work, steps, start).export())

@@ -35,7 +35,7 @@ def batch(
     features, classes = [], []
     for shard in rng.integers(len(shards), size=BATCH):
         values, labels = shards[shard]
-        tempo = np.exp(rng.uniform(-0.15, 0.25)) if rng.random() < 0.7 else 1
+        tempo = np.exp(rng.uniform(-0.25, 0.25)) if rng.random() < 0.7 else 1
         centres = rng.integers(len(labels), size=50 if rng.random() < DIGIT_SHARE else 1)
         centre = centres[np.argmax((labels[centres] >= 0) & (labels[centres] < SILENCE))]
         wobble = np.interp(np.arange(FRAMES), np.linspace(0, FRAMES, 40), rng.normal(0, 0.2, 40))
@@ -46,25 +46,26 @@ def batch(
     return torch.from_numpy(np.stack(features)).float(), torch.from_numpy(np.stack(classes)).long()
 
 
-def _disguised(features: torch.Tensor) -> torch.Tensor:
+def disguised(features: torch.Tensor) -> torch.Tensor:
     """Other vocal tracts, levels and channels, with a few bands and moments blotted out."""
+    count, frames, _ = features.shape
     bands = torch.arange(BANDS, dtype=torch.float32)
     ripples = torch.cos(torch.pi * torch.arange(6)[:, None] * bands / (BANDS - 1))
     bends = torch.sin(torch.pi * torch.arange(1, 4)[:, None] * bands / (BANDS - 1))
-    source = bands + (torch.randn(BATCH, 3) * torch.tensor([0.7, 0.4, 0.25])) @ bends
+    source = bands + (torch.randn(count, 3) * torch.tensor([0.7, 0.4, 0.25])) @ bends
     warp = functional.relu(1 - (bands[:, None] - source.clamp(0, BANDS - 1)[:, None]).abs())
     power, share = features[..., :BANDS] @ warp, features[..., BANDS : 2 * BANDS] @ warp
     pair_warp = 2 * functional.avg_pool2d(warp, 2)
-    ratios = features[..., 2 * BANDS :].reshape(BATCH, -1, PAIRS) @ pair_warp
-    ratios = ratios.reshape(BATCH, FRAMES, -1)
-    colour = (torch.randn(BATCH, 6) * torch.tensor([0.8, 0.7, 0.5, 0.4, 0.3, 0.3])) @ ripples
+    ratios = features[..., 2 * BANDS :].reshape(count, -1, PAIRS) @ pair_warp
+    ratios = ratios.reshape(count, frames, -1)
+    colour = (torch.randn(count, 6) * torch.tensor([0.8, 0.7, 0.5, 0.4, 0.3, 0.3])) @ ripples
     power = (power + colour[:, None]).clamp(min=float(np.log(FLOOR)))
 
-    def stripes(size: int, count: int, widest: float) -> torch.Tensor:
-        centres, widths = torch.rand(BATCH, count, 1) * size, torch.rand(BATCH, count, 1) * widest
+    def stripes(size: int, each: int, widest: float) -> torch.Tensor:
+        centres, widths = torch.rand(count, each, 1) * size, torch.rand(count, each, 1) * widest
         return ((torch.arange(size) - centres).abs() < widths / 2).any(dim=1)
 
-    blots = stripes(BANDS, 2, 8)[:, None] | stripes(FRAMES, 3, 4)[:, :, None]
+    blots = stripes(BANDS, 2, 8)[:, None] | stripes(frames, 3, 4)[:, :, None]
     power = torch.where(blots, power.mean(dim=1, keepdim=True), power)
     share = torch.where(blots, share.mean(dim=1, keepdim=True), share)
     ratios = torch.where(blots[..., ::2].repeat(1, 1, 3), ratios.mean(dim=1, keepdim=True), ratios)
@@ -121,7 +122,7 @@ def fit(
         warm_steps = min(WARM_STEPS, steps / 5)
         rate = peak_rate * min(1, step / warm_steps, (steps + 1 - step) / (DECAY_SHARE * steps))
         features, classes = batch(shards, rng)
-        features = _disguised(features)
+        features = disguised(features)
         with torch.autocast("cpu", enabled=has_bfloat16):
             logits = network(features)[:, : -sum(LOOK_AHEAD)].float()  # the rest lack their future
         loss = frame_loss(logits, classes)

@@ -123,6 +123,17 @@ def forced(
     return np.asarray(hmm.predict(scores, lengths))
 
 
+def forced_with_pauses(scores: np.ndarray, is_pause: np.ndarray) -> np.ndarray:
+    """The best way through a chain of states, (frames, states), that starts and ends with a pause.
+    A pause is one state, and may be skipped.
+    """
+    states = np.eye(len(is_pause))
+    moves = states + np.eye(len(is_pause), k=1)
+    for pause in np.flatnonzero(is_pause)[1:-1]:
+        moves[pause - 1, pause + 1] = 1
+    return forced(scores, [len(scores)], states[:2].mean(axis=0), moves, ends=2)
+
+
 def assembled(
     hmms: dict[str, GMMHMM], recipe: Recipe
 ) -> tuple[tuple[Unit, ...], dict[str, np.ndarray]]:
@@ -170,12 +181,8 @@ def realigned(example: Example, units: tuple[Unit, ...], mixtures: Mixtures) -> 
     chain = [named[name] for word in words for name in (SILENCE, word)] + [named[SILENCE]]
     emissions = np.concatenate([unit.emissions for unit in chain])
     owners = np.repeat(range(len(chain)), [len(unit.emissions) for unit in chain])
-    states = np.eye(len(emissions))
-    moves = states + np.eye(len(emissions), k=1)
-    for pause in np.flatnonzero(owners % 2 == 0)[1:-1]:
-        moves[pause - 1, pause + 1] = 1
     scores = mixtures.score_plainly(example.features)[:, emissions]
-    path = owners[forced(scores, [len(scores)], states[:2].mean(axis=0), moves, ends=2)]
+    path = owners[forced_with_pauses(scores, owners % 2 == 0)]
     edges = np.searchsorted(path, range(len(chain) + 1)).tolist()
     return [(u.name, a, b) for u, a, b in zip(chain, edges, edges[1:], strict=False) if a < b]
 

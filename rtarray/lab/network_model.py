@@ -9,6 +9,8 @@ from rtarray.lab import targets
 from rtarray.lab.corpus import Utterance
 from rtarray.lab.examples import simulated_examples
 from rtarray.lab.fitting import fit
+from rtarray.lab.judging import train_judge
+from rtarray.lab.network import Network
 from rtarray.lab.scenes import Stage
 from rtarray.lab.turns import Turns
 from rtarray.speech.grammar import FILLER, SILENCE, Unit
@@ -55,12 +57,11 @@ def train_network(
     start: Model | None,
 ) -> Model:
     examples = simulated_examples(Stage(Turns(speech), noises), "auto", work, rooms)
-    return Model("auto", digit_loop(), RULES, fitted(examples, work, steps, start))
+    network, units = fitted(examples, work, steps, start), digit_loop()
+    judge = train_judge(network, examples, Graph(units))
+    return Model("auto", units, RULES, network.export() | judge)
 
 
-def fitted(
-    examples: list[Path], work: Path, steps: int, start: Model | None
-) -> dict[str, np.ndarray]:
+def fitted(examples: list[Path], work: Path, steps: int, start: Model | None) -> Network:
     graph = Graph(digit_loop(FILLER_IN_TRAINING))
-    network = fit(examples, graph, work / "checkpoint.pt", steps, start.arrays if start else None)
-    return network.export()
+    return fit(examples, graph, work / "checkpoint.pt", steps, start.arrays if start else None)

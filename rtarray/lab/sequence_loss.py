@@ -20,11 +20,16 @@ WRONG = (
 MARGIN = 0.3  # by which wrong steps are favoured, so that right ones must win clearly
 
 
-def sequence_loss(logits: torch.Tensor, classes: torch.Tensor, graph: Graph) -> torch.Tensor:
-    """Per step. `logits` is (batch, steps, classes), and `classes` (batch, frames)."""
+def emission_scores(logits: torch.Tensor) -> torch.Tensor:
+    """The log posteriors that the search takes, in which all other speech is one class."""
     log_posteriors = functional.log_softmax(logits, dim=2)
     other = log_posteriors[..., SILENCE + 1 :].logsumexp(dim=2, keepdim=True)
-    scores = torch.cat([log_posteriors[..., : SILENCE + 1], other], dim=2)
+    return torch.cat([log_posteriors[..., : SILENCE + 1], other], dim=2)
+
+
+def sequence_loss(logits: torch.Tensor, classes: torch.Tensor, graph: Graph) -> torch.Tensor:
+    """Per step. `logits` is (batch, steps, classes), and `classes` (batch, frames)."""
+    scores = emission_scores(logits)
     is_right = functional.one_hot(classes.clamp(0, SILENCE + 1), SILENCE + 2).float()
     is_right[classes == IGNORED] = 1
     width = STRIDE + 2 * SLACK_FRAMES

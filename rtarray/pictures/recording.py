@@ -1,35 +1,25 @@
 """What the default method heard in a stretch of a recording."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rtarray.audio.files import open_recording
 from rtarray.decoder import Decoder
 from rtarray.errors import InputError
 from rtarray.events import Final
 from rtarray.features.enhanced import BANDS, MEL, WIDTH
-from rtarray.frames import Block, Message, Track
-from rtarray.frontend import Frontend
+from rtarray.frames import Block, Track
 from rtarray.methods import Recogniser
+from rtarray.pipeline import messages_of
 from rtarray.profile import Profile
 from rtarray.spatial.stft import FREQUENCIES_HZ, HOP_S, frame_edge_s
 
 MOST_TALKERS = 4
 AFTER_S = 3.0  # that is still heard, so that the last string ends
 TICKS_HZ = (500, 2000, 6000)
-
-
-def _messages(path: Path, profile: Profile) -> Iterator[Message]:
-    with open_recording(path, profile) as recording:
-        frontend = Frontend(profile, recording.rate_hz)
-        for samples in recording.blocks(recording.rate_hz):
-            yield from frontend.push(samples)
-        yield from frontend.finish()
 
 
 def draw_recording(
@@ -42,7 +32,7 @@ def draw_recording(
     (start_s, end_s), decoder = span_s, Decoder(lambda _: recogniser)
     tracks: dict[int, list[tuple[float, Track]]] = defaultdict(list)
     finals: dict[int, list[Final]] = defaultdict(list)
-    for message in _messages(path, profile):
+    for message in messages_of(path, profile):
         if message.emitted_s > end_s + AFTER_S:
             break
         for event in decoder.push(message):

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from rtarray.speech.grammar import FILLER
+from rtarray.speech.judge import Judge, Record
 from rtarray.speech.viterbi import Graph, Search
 from rtarray.speech.vocabulary import DIGIT_OF
 
@@ -14,7 +15,6 @@ SETTLED_S = 1.5  # older parts of the path no longer change
 CONTEXT_S = 0.45  # other speech this close to a string puts it in a sentence
 SENTENCE_S = 0.1  # how much of it
 PATIENT_PAUSE_S = 2.5  # the pause that ends a string which is short of its expected length
-CLEAR = 0.85  # a posterior that is believed however much its talker has just said
 TALK_MEMORY_S = 6.0
 MAX_WORDS = 200  # a longer string comes in pieces
 
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
     name: str
     start_s: float
     end_s: float
-    posterior: float
+    posterior: float  # by the judge, for a digit in a model that has one
 
 
 class String(NamedTuple):
@@ -45,6 +45,8 @@ class Rules(msgspec.Struct, frozen=True):
     calibration: tuple[float, float]  # slope and offset, from posterior to confidence, in log-odds
     talk_weight: float = 0.0  # for one word: from someone in conversation, it is more in doubt
     least_dominance: float = -0.3  # a short word gives little activity, yet may be clear
+    clear: float = 0.85  # a posterior that is believed however much its talker has just said
+    least_word: float = 0.0  # a word under this posterior is left out of its string
 
     def __post_init__(self) -> None:
         if not self.alone or not self.in_sentence:
@@ -62,7 +64,8 @@ class Rules(msgspec.Struct, frozen=True):
             thresholds, dominance = self.in_sentence, min(dominance, 0)
         posterior = sum(word.posterior for word in words) / len(words)
         threshold = thresholds[min(len(words), len(thresholds)) - 1]
-        threshold += min(self.talk_weight * string.talk / len(words), max(0, CLEAR - threshold))
+        doubt = self.talk_weight * string.talk / len(words)
+        threshold += min(doubt, max(0, self.clear - threshold))
         return posterior + self.dominance_weight * dominance / len(words) >= threshold
 
     def confidence(self, posterior: float) -> float:
@@ -74,8 +77,15 @@ class Listener:
     """Follows one talker from `start_s`, in steps of `step_s`."""
 
     def __init__(
-        self, graph: Graph, rules: Rules, start_s: float, step_s: float, length: int | None
+        self,
+        graph: Graph,
+        rules: Rules,
+        start_s: float,
+        step_s: float,
+        length: int | None,
+        judge: Judge | None = None,
     ) -> None:
+        self._judge, self._record = judge, Record(graph) if judge else None
         self._search, self._names = Search(graph), [unit.name for unit in graph.units]
         self._rules, self._length = rules, length
         self._start_s, self._step_s = start_s, step_s
@@ -86,6 +96,8 @@ class Listener:
     def push(self, scores: np.ndarray, is_last: bool = False) -> list[String]:
         """The strings that these scores close, and then the open one, if there is one."""
         self._search.push(scores)
+        if self._record:
+            self._record.push(scores)
         path = self._path()
         now_s = self._start_s + self._search.steps * self._step_s
         limit, groups = self._length or MAX_WORDS, list[list[Piece]]()
@@ -93,35 +105,42 @@ class Listener:
             if piece.name in DIGIT_OF and piece.start_s + piece.end_s > 2 * self._closed_s:
                 if (
                     not groups
-                    or len(groups[-1]) == limit
+                    or len(self._kept(groups[-1])) == limit
                     or self._has_ended(groups[-1], piece.start_s, path)
                 ):
                     groups.append([])
                 groups[-1].append(piece)
         strings = []
-        for words in groups:
+        for group in groups:
+            words = self._kept(group)
             is_full = len(words) == limit and now_s - words[-1].end_s > 1.5 * self._step_s
             is_closed = (
-                is_last or words is not groups[-1] or is_full or self._has_ended(words, now_s, path)
+                is_last or group is not groups[-1] or is_full or self._has_ended(group, now_s, path)
             )
-            if not (is_closed and self._length and len(words) < self._length):
+            if words and not (is_closed and self._length and len(words) < self._length):
                 strings.append(String(words, _is_in_sentence(words, path), is_closed, self._talk))
             if is_closed:
-                self._closed_s = words[-1].end_s
-        is_open = strings and not strings[-1].is_closed
+                self._closed_s = group[-1].end_s
+        is_open = groups and groups[-1][-1].end_s > self._closed_s
         keep_s = (groups[-1][0].start_s if is_open else now_s - SETTLED_S) - 2 * CONTEXT_S
         self._settled = [piece for piece in self._settled if piece.end_s > keep_s]
         return strings
 
-    def _has_ended(self, words: list[Piece], at_s: float, path: list[Piece]) -> bool:
+    def _kept(self, group: list[Piece]) -> list[Piece]:
+        """The others are no digits, but nor are they a pause."""
+        return [word for word in group if word.posterior >= self._rules.least_word]
+
+    def _has_ended(self, group: list[Piece], at_s: float, path: list[Piece]) -> bool:
         """Whether a word that started at `at_s` would begin a new string."""
-        pause_s = at_s - words[-1].end_s
+        pause_s = at_s - group[-1].end_s
         if pause_s <= self._rules.pause_s or not self._length:
             return pause_s > self._rules.pause_s
         # Short of its length, a string may wait longer. But a doubtful digit, one from a
         # conversation or one too many must not become the start of the next string.
+        words = self._kept(group)
         return (
-            pause_s > PATIENT_PAUSE_S
+            not words
+            or at_s - words[-1].end_s > PATIENT_PAUSE_S
             or _other_speech_s(path, words[-1].end_s, at_s) > CONTEXT_S
             or not self._rules.believes(
                 String(words, _is_in_sentence(words, path), False, self._talk), 0
@@ -132,10 +151,13 @@ class Listener:
     def _path(self) -> list[Piece]:
         """The settled pieces and the best guess at the rest."""
         unsettled = []
-        for unit, start, end, posterior in self._search.best_path(self._settled_step):
+        for segment in self._search.best_path(self._settled_step):
+            unit, start, end, posterior = segment
             name = self._names[unit]
             if name in DIGIT_OF and start + end < 2 * self._settled_step:
                 continue  # a late change of mind about what is already settled
+            if name in DIGIT_OF and self._judge and self._record:
+                posterior = self._judge(self._record.clues(segment))
             start_s = self._start_s + max(start, self._settled_step) * self._step_s
             piece = Piece(name, start_s, self._start_s + end * self._step_s, posterior)
             if (self._search.steps - end) * self._step_s > SETTLED_S:

@@ -57,7 +57,7 @@ class Search:
 
     def best_path(self, since: int) -> list[Segment]:
         """The likeliest units so far that end after step `since`. The last may be unfinished."""
-        g, oldest = self._graph, max(since, self.steps - HORIZON + 1)
+        g, oldest = self._graph, max(0, since, self.steps - HORIZON + 1)
         rows = _trace(
             self.steps, oldest, g.edges, g.spokesman,
             self._scores, self._starts, self._exits, self._posteriors,

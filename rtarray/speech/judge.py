@@ -1,0 +1,119 @@
+"""How likely a word on the best path is to be right, judged with hindsight.
+
+The network looks too briefly ahead to be sure of a word while it lasts, so a word's mean posterior
+is a poor guide. The judge is a tiny network that sees how the posteriors run before, through and
+after the word. It is not told which digit that is, so it can learn nothing of their order.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rtarray.lanes import kernel
+from rtarray.speech.grammar import FILLER, SILENCE
+from rtarray.speech.viterbi import HORIZON, Graph, Segment
+
+# The edges of the spans that are described, in steps from the word's start and from its end.
+BEFORE, AFTER = (-160, -60, -20, -6, 0), (0, 3, 7, 12)
+INSIDE = 4  # spans
+SPANS = len(BEFORE) - 1 + INSIDE + len(AFTER) - 1
+CLUES = 8 * SPANS + 8
+ARRAYS = ("judge_hidden", "judge_last")  # each (inputs + 1, outputs), with its bias last
+
+
+class Record:
+    """One talker's recent posteriors. Before they were heard, they were silent."""
+
+    def __init__(self, graph: Graph) -> None:
+        emissions_of = {unit.name: unit.emissions for unit in graph.units}
+        self._silence, self._filler = emissions_of[SILENCE][0], emissions_of[FILLER][0]
+        self._parts = [np.unique(unit.emissions) for unit in graph.units]
+        self._posteriors, self._steps = np.zeros((HORIZON, len(graph.owner)), np.float32), 0
+        self._posteriors[:, self._silence] = 1
+
+    def push(self, scores: np.ndarray) -> None:
+        """Log posteriors, (steps, emissions)."""
+        _keep(scores, self._steps, self._posteriors)
+        self._steps += len(scores)
+
+    def clues(self, word: Segment) -> np.ndarray:
+        """All of about unit size, (CLUES,)."""
+        return np.asarray(
+            _clues(
+                self._posteriors, self._steps, self._parts[word.unit], self._silence, self._filler,
+                word.start, word.end,
+            )
+        )  # fmt: skip
+
+
+class Judge:
+    def __init__(self, arrays: Mapping[str, np.ndarray], graph: Graph) -> None:
+        self._hidden, self._last = (np.array(arrays[name], np.float32) for name in ARRAYS)
+        if self._hidden.shape != (CLUES + 1, len(self._last) - 1) or self._last.shape[1:] != (1,):
+            raise ValueError("the judge's arrays do not fit together")
+        if not {SILENCE, FILLER} <= {unit.name for unit in graph.units}:
+            raise ValueError("the judge needs units for silence and for other speech")
+
+    def __call__(self, clues: np.ndarray) -> float:
+        return float(_chance(clues, self._hidden, self._last))
+
+
+@kernel
+def _keep(scores: np.ndarray, first_step: int, posteriors: np.ndarray) -> None:
+    for t in range(len(scores)):
+        for emission in range(posteriors.shape[1]):
+            posteriors[(first_step + t) % HORIZON, emission] = np.exp(scores[t, emission])
+
+
+@kernel
+def _clues(
+    posteriors: np.ndarray,
+    steps: int,
+    parts: np.ndarray,
+    silence: int,
+    filler: int,
+    start: int,
+    end: int,
+) -> np.ndarray:
+    """For each span, the mean posteriors of the word, silence, other speech and other digits, and
+    their logs. A span beyond the record takes its nearest step. Then how well each part of the
+    word was heard, and how long the word is and has been over.
+    """
+    edges = [start + offset for offset in BEFORE]
+    edges += [start + (end - start) * k // INSIDE for k in range(1, INSIDE)]
+    edges += [end + offset for offset in AFTER]
+    out, oldest = np.empty(CLUES, np.float32), steps - HORIZON
+    for span in range(SPANS):
+        first = min(max(edges[span], oldest), steps - 1)
+        count = max(1, min(edges[span + 1], steps) - first)
+        own = quiet = talk = 0.0
+        for step in range(first, first + count):
+            row = posteriors[step % HORIZON]
+            quiet, talk = quiet + row[silence], talk + row[filler]
+            for part in parts:
+                own += row[part]
+        for k, summed in enumerate((own, quiet, talk, max(0.0, count - own - quiet - talk))):
+            out[8 * span + k] = 2 * summed / count - 0.5
+            out[8 * span + 4 + k] = np.log(summed / count + 0.01) / 2 + 1
+    peaks, sums = np.zeros(len(parts)), np.zeros(len(parts))
+    for step in range(max(start, oldest), end):
+        for k, part in enumerate(parts):
+            peaks[k] = max(peaks[k], posteriors[step % HORIZON, part])
+            sums[k] += posteriors[step % HORIZON, part]
+    for k, peak in enumerate((min(peaks), sum(peaks) / len(peaks), peaks[0], peaks[-1])):
+        out[8 * SPANS + k] = 2 * peak - 1
+    out[-4], out[-3] = np.log(min(sums) + 0.01), np.log(end - start) - 2.3
+    out[-2], out[-1] = min(steps - end, AFTER[-1]) / 6 - 1, steps == end
+    return out
+
+
+@kernel
+def _chance(clues: np.ndarray, hidden: np.ndarray, last: np.ndarray) -> float:
+    units = hidden[-1].copy()
+    for i in range(len(clues)):
+        for j in range(len(units)):
+            units[j] += clues[i] * hidden[i, j]
+    log_odds = last[-1, 0]
+    for j in range(len(units)):
+        log_odds += max(units[j], 0) * last[j, 0]
+    return float(0.5 + 0.5 * np.tanh(log_odds / 2))
