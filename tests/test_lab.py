@@ -15,6 +15,7 @@ from rtarray.lab.alignment import Aligner
 from rtarray.lab.corpus import read_clip, spoken_span
 from rtarray.lab.manifest import read_manifest
 from rtarray.lab.scoring import Said, read_truth, score
+from rtarray.methods import load_recogniser
 
 DATA = ROOT / "tests/data"
 
@@ -223,6 +224,7 @@ def test_adapting_labels_recordings_and_learns_them(processes, folder):
         c for w in words for c in targets.CLASSES_OF[w]
     ]
     events = processes.json("transcribe", DEMO, "--array", "linear6", "--model", folder / "m.npz")
+    assert load_recogniser("auto", folder / "m.npz").judge
     assert {"9350", "8615"} <= {event.get("digits") for event in events}
 
 

@@ -1,14 +1,24 @@
 import io
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
-from support import ROOT
+import soundfile
+from support import DEMO, DEMO_DIGITS, ROOT, digits, events_of
 
 from rtarray.errors import InputError
 from rtarray.methods import METHODS, load_recogniser
+from rtarray.profile import load_profile
 from rtarray.speech import model
+from rtarray.speech.judge import ARRAYS
 from rtarray.speech.network import Network
+
+RULES_OF_FORMAT_2 = {
+    "pause_s": 0.4, "alone": [0.6, 0.58, 0.45, 0.4], "in_sentence": [2.0, 0.8, 0.55, 0.42],
+    "dominance_weight": 0.25, "calibration": [1.4, 1.4], "talk_weight": 2.0,
+    "least_dominance": -0.6,
+}  # fmt: skip
 
 
 def shipped(method):
@@ -72,6 +82,18 @@ def test_a_network_of_format_1_scores_as_it_did(folder, monkeypatch):
     np.testing.assert_allclose(
         opened.acoustics.scorer().push({1: features})[1], before[1], atol=0.02
     )
+
+
+def test_a_network_of_format_2_is_believed_by_its_mean_posteriors(folder):
+    whole = shipped("auto")
+    arrays = {name: array for name, array in whole.arrays.items() if name not in ARRAYS}
+    with open(folder / "model.npz", "wb") as file:
+        header = {"format": 2, "method": "auto", "units": whole.units, "rules": RULES_OF_FORMAT_2}
+        np.savez(file, header=np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays)
+    opened = load_recogniser("auto", folder / "model.npz")
+    assert (opened.judge, opened.rules.clear) == (None, 0.85)
+    samples = soundfile.read(DEMO, dtype="float32")[0]
+    assert sorted(digits(events_of(samples, load_profile("linear6"), opened))) == DEMO_DIGITS
 
 
 def test_a_pickle_is_not_loaded(folder):

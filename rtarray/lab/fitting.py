@@ -20,7 +20,7 @@ from rtarray.speech.viterbi import Graph
 
 BATCH, FRAMES = 24, 320
 PEAK_RATE, WEIGHT_DECAY = 2e-3, 0.1
-WARM_STEPS, DECAY_SHARE = 200, 0.5
+WARM_STEPS, DECAY_SHARE = 200, 0.75
 RELEARNING_STEPS = 20_000  # a shorter run goes more gently, to keep what its start knew
 SAVE_STEPS = 250
 TARGET_SMOOTHING = 0.02

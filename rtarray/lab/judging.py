@@ -30,7 +30,7 @@ Case = tuple[np.ndarray, bool]  # a word's clues, and whether it is right
 
 @torch.no_grad()
 def room_scores(network: Network, features: np.ndarray) -> np.ndarray:
-    pieces = torch.from_numpy(features).float().split(DISGUISE_FRAMES)
+    pieces = torch.split(torch.from_numpy(features).float(), DISGUISE_FRAMES)
     logits = network(torch.cat([disguised(piece[None]) for piece in pieces], dim=1))
     return emission_scores(logits)[0].numpy()
 

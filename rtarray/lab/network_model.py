@@ -19,17 +19,18 @@ from rtarray.speech.strings import Rules
 from rtarray.speech.viterbi import Graph
 
 # Log-weights of starting a unit and of each step in it. The sequence loss sees the milder ones.
-# In use, other speech costs more, or a doubtful digit inside a string would pass for it.
+# In use, other speech costs more, so that a doubtful digit reaches the judge.
 WORD_ENTRY, SILENCE_ENTRY = -2.0, -1.0
-FILLER_IN_TRAINING, FILLER_IN_USE = (-3.0, -0.5), (-7.0, -1.0)
+FILLER_IN_TRAINING, FILLER_IN_USE = (-3.0, -0.5), (-10.0, -2.5)
 RULES = Rules(
     pause_s=0.4,
-    alone=(0.6, 0.58, 0.45, 0.4),
-    in_sentence=(2.0, 0.8, 0.55, 0.42),
+    alone=(0.66, 0.66, 0.53, 0.58),
+    in_sentence=(2.0, 0.88, 0.65, 0.7),
     dominance_weight=0.25,
-    calibration=(1.4, 1.4),
-    talk_weight=2.0,
-    least_dominance=-0.6,
+    calibration=(0.6, 0.8),
+    talk_weight=3.5,
+    least_dominance=-0.8,
+    clear=0.96,
 )
 
 

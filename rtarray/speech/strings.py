@@ -46,7 +46,6 @@ class Rules(msgspec.Struct, frozen=True):
     talk_weight: float = 0.0  # for one word: from someone in conversation, it is more in doubt
     least_dominance: float = -0.3  # a short word gives little activity, yet may be clear
     clear: float = 0.85  # a posterior that is believed however much its talker has just said
-    least_word: float = 0.0  # a word under this posterior is left out of its string
 
     def __post_init__(self) -> None:
         if not self.alone or not self.in_sentence:
@@ -105,42 +104,35 @@ class Listener:
             if piece.name in DIGIT_OF and piece.start_s + piece.end_s > 2 * self._closed_s:
                 if (
                     not groups
-                    or len(self._kept(groups[-1])) == limit
+                    or len(groups[-1]) == limit
                     or self._has_ended(groups[-1], piece.start_s, path)
                 ):
                     groups.append([])
                 groups[-1].append(piece)
         strings = []
-        for group in groups:
-            words = self._kept(group)
+        for words in groups:
             is_full = len(words) == limit and now_s - words[-1].end_s > 1.5 * self._step_s
             is_closed = (
-                is_last or group is not groups[-1] or is_full or self._has_ended(group, now_s, path)
+                is_last or words is not groups[-1] or is_full or self._has_ended(words, now_s, path)
             )
-            if words and not (is_closed and self._length and len(words) < self._length):
+            if not (is_closed and self._length and len(words) < self._length):
                 strings.append(String(words, _is_in_sentence(words, path), is_closed, self._talk))
             if is_closed:
-                self._closed_s = group[-1].end_s
-        is_open = groups and groups[-1][-1].end_s > self._closed_s
+                self._closed_s = words[-1].end_s
+        is_open = strings and not strings[-1].is_closed
         keep_s = (groups[-1][0].start_s if is_open else now_s - SETTLED_S) - 2 * CONTEXT_S
         self._settled = [piece for piece in self._settled if piece.end_s > keep_s]
         return strings
 
-    def _kept(self, group: list[Piece]) -> list[Piece]:
-        """The others are no digits, but nor are they a pause."""
-        return [word for word in group if word.posterior >= self._rules.least_word]
-
-    def _has_ended(self, group: list[Piece], at_s: float, path: list[Piece]) -> bool:
+    def _has_ended(self, words: list[Piece], at_s: float, path: list[Piece]) -> bool:
         """Whether a word that started at `at_s` would begin a new string."""
-        pause_s = at_s - group[-1].end_s
+        pause_s = at_s - words[-1].end_s
         if pause_s <= self._rules.pause_s or not self._length:
             return pause_s > self._rules.pause_s
         # Short of its length, a string may wait longer. But a doubtful digit, one from a
         # conversation or one too many must not become the start of the next string.
-        words = self._kept(group)
         return (
-            not words
-            or at_s - words[-1].end_s > PATIENT_PAUSE_S
+            pause_s > PATIENT_PAUSE_S
             or _other_speech_s(path, words[-1].end_s, at_s) > CONTEXT_S
             or not self._rules.believes(
                 String(words, _is_in_sentence(words, path), False, self._talk), 0
