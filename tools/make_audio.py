@@ -20,7 +20,7 @@ DEMO = [
     (
         60,
         101,
-        [(0.5, "four one two seven."), (3.6, "nine, three five zero."), (7.4, "six eight two.")],
+        [(0.5, "four one two seven."), (3.6, "nine three, five zero."), (7.4, "six eight two.")],
     ),
     (
         115,
