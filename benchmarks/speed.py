@@ -47,7 +47,7 @@ SETTLED_S, WATCHED_S = 12, 12
 
 def yardstick(material):
     """Measures PocketSphinx on the two-talker scene whenever it is called, in CPU s/s."""
-    channel, recognise = scene(material, "linear6", 2)[0][: 20 * RATE_HZ, 1], sphinx()
+    channel, recognise = scene(material, "linear6", 2)[0][: 20 * RATE_HZ, 1], sphinx(False)
     return lambda: cpu_s(lambda: list(map(recognise, np.split(channel, 4)))) / 20
 
 

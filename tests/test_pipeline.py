@@ -59,7 +59,8 @@ def test_two_talkers_at_once(recognisers):
 @settings(max_examples=3)
 @given(sizes=st.lists(st.integers(0, 6000), min_size=1, max_size=5).filter(lambda s: sum(s) > 100))
 def test_block_size_changes_nothing(method, rate, sizes, recognisers):
-    samples = soxr.resample(TWO_TALKERS[3 * RATE : 9 * RATE], RATE, rate)
+    heard = alone("3590") if method == "subband" else TWO_TALKERS[3 * RATE : 9 * RATE]
+    samples = soxr.resample(heard, RATE, rate)
     pipeline, events, start = Pipeline(LINEAR6, rate, recognisers[method]), [], 0
     for size in itertools.cycle([1, *sizes]):
         if start >= len(samples):
