@@ -37,7 +37,7 @@ from rtarray.speech.model import Model
 
 def told(azimuths_deg, distance_m):
     talkers = [
-        Talker(n, 0, 0, np.zeros(1), Place(deg, distance_m), activity=1)
+        Talker(n, 0, 0, np.zeros(1), Place(deg, distance_m))
         for n, deg in enumerate(azimuths_deg, 1)
     ]
     return mock.patch.object(Tracker, "push", lambda self, _: setattr(self, "talkers", talkers))
