@@ -171,6 +171,7 @@ def test_arecord_piped_in(plug_in, processes):
     plug_in()
     recorder = processes.program(*"arecord -q -D array -c 6 -r 16000 -f S16_LE".split())
     reader = processes.start("transcribe", "-", "--array", "linear6", stdin=recorder.stdout)
+    reader.stdout.readline()  # which arecord may have cut, as the pipe fills during start-up
     assert reader.stdout.readline().split()[7] in DEMO_DIGITS
 
 
