@@ -15,9 +15,20 @@ import numpy as np
 import pytest
 import soundfile
 import zmq
-from support import DEMO, DEMO_DIGITS, RATE, free_field, plain_subscriber, results, speech, state
+from support import (
+    DEMO,
+    DEMO_DIGITS,
+    RATE,
+    free_field,
+    of_type,
+    plain_subscriber,
+    results,
+    speech,
+    state,
+)
 
 from rtarray import frames
+from rtarray.daemon.switchboard import SILENT_S
 from rtarray.methods import METHODS
 from rtarray.profile import load_profile
 
@@ -87,6 +98,29 @@ def test_the_end_of_a_replay_waits_for_a_decoder_that_is_behind(processes, folde
         decoder.send_signal(signal.SIGCONT)
         events += until(state("ended"))
     assert sorted(r[0] for r in results(events)) == DEMO_DIGITS
+
+
+def test_a_decoder_that_was_frozen_does_not_blame_the_source(processes, folder):
+    def send(*indices):
+        for index in indices:
+            sender = frames.Sender("run", "post")
+            block = frames.Block("a", 0.064 * (index + 1), "auto", 0.0, index, [], sender=sender)
+            socket.send(frames.encode(block))
+
+    decoder = processes.start("decode")
+    with plain_subscriber(f"ipc://{folder}/rtarray/events") as until, zmq.Context() as context:
+        until(state("waiting"))
+        with context.socket(zmq.DEALER) as socket:
+            socket.connect(f"ipc://{folder}/rtarray/frames")
+            send(0, 1, 2)
+            until(of_type("talkers"))
+            decoder.send_signal(signal.SIGSTOP)
+            time.sleep(SILENT_S + 0.5)
+            decoder.send_signal(signal.SIGCONT)
+            time.sleep(0.2)  # what was sent meanwhile takes a moment to arrive
+            send(3, 4, 5)
+            assert [event["type"] for event in until(of_type("talkers"))] == ["talkers"]
+            assert until(state("interrupted"))[-1]["detail"] == "no frames are arriving"
 
 
 def test_bad_frames_are_dropped_and_counted(processes, folder):

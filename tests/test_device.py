@@ -4,6 +4,7 @@ import shutil
 import signal
 import socket
 import stat
+import sys
 import time
 
 import numpy as np
@@ -117,9 +118,25 @@ def test_a_frozen_decoder_costs_a_gap_and_no_memory(plug_in, processes, until):
     decoder.send_signal(signal.SIGSTOP)
     time.sleep(10)
     decoder.send_signal(signal.SIGCONT)
-    gap = until(of_type("gap"))[-1]
-    assert gap["end_s"] - gap["start_s"] > 1
+    until(lambda event: event["type"] == "gap" and event["end_s"] - event["start_s"] > 1)
     assert until(of_type("final"))[-1]["digits"] in DEMO_DIGITS
+
+
+def test_an_overrun_is_measured_even_if_the_callback_was_kept_waiting(plug_in, processes):
+    plug_in()
+    code = """
+import ctypes
+from rtarray.audio.device import Device
+from rtarray.audio.ring import Ring
+from rtarray.profile import load_profile
+ring, device = Ring(1 << 17, 6), Device("array", load_profile("linear6"))
+device.start(ring)
+ring.read(1024, 10)
+ctypes.PyDLL(None).sleep(2)  # which keeps the interpreter's lock
+print(sum(ring.read(1024, 10)[0] for _ in range(16)) / 16_000)
+device.release()
+"""
+    assert 1.5 < float(processes.program(sys.executable, "-c", code).communicate(timeout=60)[0]) < 4
 
 
 def test_the_watchdog_is_fed_only_while_frames_flow(plug_in, processes, until, folder):

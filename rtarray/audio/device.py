@@ -12,6 +12,7 @@ from rtarray.errors import InputError
 from rtarray.profile import Profile, check_rate, load_profile, shipped_profiles
 
 BUFFER_S = 0.25  # that the driver holds, so that a late callback loses nothing
+CLOCK_ERROR = 1e-3  # the most by which a card is slow
 
 
 class DeviceAbsentError(InputError):
@@ -113,9 +114,13 @@ class Device:
 
         def copy(block: np.ndarray, frames: int, _: Any, flags: Any) -> None:
             now, lost = time.monotonic(), 0
-            if self._heard_at is not None and (flags.input_overflow or self._is_resuming):
-                lost = max(1, int((now - self._heard_at) * rate_hz) - frames)
-            self._heard_at, self._is_resuming = now, False
+            if self._heard_at is None:
+                self._heard_at = started_at
+            # A callback may run long after its audio was heard, so the card's own pace counts.
+            due_at = self._heard_at + frames / rate_hz * (1 + CLOCK_ERROR)
+            if flags.input_overflow or self._is_resuming:
+                lost, due_at = max(1, int((now - due_at) * rate_hz)), now
+            self._heard_at, self._is_resuming = min(now, due_at), False
             ring.write(block, lost)
 
         try:
@@ -123,6 +128,7 @@ class Device:
                 rate_hz, period_frames(rate_hz), self._card.number, self._profile.channels,
                 "float32", BUFFER_S, callback=copy,
             )  # fmt: skip
+            started_at = time.monotonic()
             self._stream.start()
         except audio.PortAudioError as error:
             # -9998 and -9997 are paInvalidChannelCount and paInvalidSampleRate.
@@ -138,6 +144,6 @@ class Device:
         if self._stream:
             self._stream.abort()  # stop() hangs on a stalled device
             self._stream.close()
-        self._stream, self._is_resuming = None, True
+        self._stream, self._is_resuming = None, self.has_worked
         _portaudio()._terminate()
         _portaudio()._initialize()

@@ -1,6 +1,7 @@
 """The decoder process: frames from any number of capture processes in, events out."""
 
 import time
+from collections.abc import Iterator
 
 import zmq
 
@@ -28,12 +29,21 @@ def decode(settings: DecodeSettings, notifier: Notifier) -> None:
             _serve(Switchboard(recogniser), inlet, outlet, notifier)
 
 
+def _waking_time() -> Iterator[float]:
+    """Seconds in which this process ran. If it was frozen, no source is to blame for silence."""
+    awake_s, then = 0.0, time.monotonic()
+    while True:
+        now = time.monotonic()
+        awake_s, then = awake_s + min(now - then, 2 * TEND_S), now
+        yield awake_s
+
+
 def _serve(switchboard: Switchboard, inlet: Socket, outlet: Outlet, notifier: Notifier) -> None:
-    poller, tended_at = zmq.Poller(), 0.0
+    poller, clock, tended_at = zmq.Poller(), _waking_time(), 0.0
     poller.register(inlet, zmq.POLLIN)
     poller.register(outlet.socket, zmq.POLLIN)
     while True:
-        readable, now = dict(poller.poll(int(1000 * TEND_S))), time.monotonic()
+        readable, now = dict(poller.poll(int(1000 * TEND_S))), next(clock)
         out: list[Event] = []
         outlet.tend(outlet.socket in readable)
         if inlet in readable:
