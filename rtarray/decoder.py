@@ -11,7 +11,8 @@ from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track
 from rtarray.methods import Recogniser
 from rtarray.spatial.geometry import degrees_apart
 from rtarray.spatial.stft import BLOCK_FRAMES, BLOCK_S, HOP, HOP_S, RATE_HZ, WINDOW
-from rtarray.speech.strings import PATIENT_PAUSE_S, Piece, String
+from rtarray.speech.strings import PATIENT_PAUSE_S, String
+from rtarray.speech.trail import Piece
 from rtarray.voice import Voice, digits_of
 
 # A string that starts sooner after a gap, or after a device opens, may have lost its beginning.
@@ -89,7 +90,7 @@ class Decoder:
             if track.talker not in self._voices:
                 self._voices[track.talker] = Voice(recogniser, self._scorer, block, track)
             voice = self._voices[track.talker]
-            voice.hear(track, scores[track.talker], block.emitted_s)
+            voice.hear(track, features[track.talker], scores[track.talker], block.emitted_s)
             if track.audio:
                 start_s = block.origin_s + track.first_frame * HOP_S - (WINDOW - HOP) / RATE_HZ
                 events.append(

@@ -4,8 +4,8 @@ Kernels do the same small matrix algebra at every frequency. Written on these va
 like scalar equations, and LLVM maps them onto whatever vector unit there is (NEON, AVX2, AVX-512).
 
 `load` and `store` move the LANES elements that start at an index of a C-contiguous float32 or
-complex64 array, or the one element of a SPLIT array. `load` also converts int16. They check no
-bounds.
+complex64 array, or the one element of a SPLIT array. `load` also converts int8 and int16. They
+check no bounds.
 """
 
 import operator
@@ -29,6 +29,8 @@ SPLIT = np.dtype([("real", np.float32, LANES), ("imag", np.float32, LANES)])
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ("contract", "nsz")
+_WHOLE = (types.int8, types.int16)
+_REALS = (types.float32, *_WHOLE)
 
 intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
 # For the pieces of kernels: compiled into their callers, so not cached apart.
@@ -274,25 +276,24 @@ def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) ->
     pairs = zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True)
     index = [context.cast(builder, value, kind, types.intp) for value, kind in pairs]
     pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
-    number = ir.IntType(16) if kinds[0].dtype == types.int16 else ir.FloatType()
+    dtype = kinds[0].dtype
+    number = ir.IntType(dtype.bitwidth) if dtype in _WHOLE else ir.FloatType()
     return builder.bitcast(pointer, ir.VectorType(number, width).as_pointer())
 
 
 def _held(array: Any, index: Any) -> _Lanes:
     """What an array holds."""
-    known = (types.float32, types.int16, types.complex64, numba.from_dtype(SPLIT))
+    known = (*_REALS, types.complex64, numba.from_dtype(SPLIT))
     if array.layout != "C" or array.dtype not in known or array.ndim != len(index):
         raise numba.TypingError(f"no lanes at {index} of {array}")
-    return _REAL if array.dtype in known[:2] else _COMPLEX
+    return _REAL if array.dtype in _REALS else _COMPLEX
 
 
 def _order(dtype: Any) -> np.ndarray:
     """Where in memory each float of each part lies, (parts, LANES)."""
     if dtype == types.complex64:
         return np.arange(2 * LANES).reshape(LANES, 2).T
-    return np.arange(LANES if dtype in (types.float32, types.int16) else 2 * LANES).reshape(
-        -1, LANES
-    )
+    return np.arange(LANES if dtype in _REALS else 2 * LANES).reshape(-1, LANES)
 
 
 @intrinsic
@@ -300,9 +301,9 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         order = _order(array.dtype)
         whole = builder.load(
-            _address(context, builder, signature.args, values, order.size), align=2
+            _address(context, builder, signature.args, values, order.size), align=1
         )
-        if array.dtype == types.int16:
+        if array.dtype in _WHOLE:
             whole = builder.sitofp(whole, _FLOATS)
         return cgutils.pack_array(builder, [_shuffle(builder, whole, whole, row) for row in order])
 
@@ -319,6 +320,6 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
         )
         return context.get_dummy_value()
 
-    if value != _held(array, index) or array.dtype == types.int16:
+    if value != _held(array, index) or array.dtype in _WHOLE:
         raise numba.TypingError(f"cannot store {value} in {array}")
     return types.none(array, index, value), emit

@@ -17,6 +17,7 @@ from rtarray.speech.gaussians import EvidenceModel
 from rtarray.speech.judge import ARRAYS, Judge
 from rtarray.speech.model import Model
 from rtarray.speech.network import Network
+from rtarray.speech.reviewer import Reviewer, has_reviewer
 from rtarray.speech.scorers import Scorer
 from rtarray.speech.viterbi import Graph
 
@@ -64,9 +65,12 @@ class Recogniser:
         self.model, self.graph = model, Graph(model.units)
         self.method, self.rules = model.method, model.rules
         method = method_named(model.method)
-        self.width = method.width
-        self.acoustics = method.acoustics(model.arrays, method.width, len(self.graph.owner))
+        self.width, emissions = method.width, len(self.graph.owner)
+        self.acoustics = method.acoustics(model.arrays, self.width, emissions)
         self.judge = Judge(model.arrays, self.graph) if ARRAYS[0] in model.arrays else None
+        self.reviewer = (
+            Reviewer(model.arrays, self.width, emissions) if has_reviewer(model.arrays) else None
+        )
 
 
 def shipped_model(method: str) -> Path:

@@ -12,7 +12,8 @@ from rtarray.methods import Recogniser
 from rtarray.spatial.stft import HOP_S, frame_edge_s
 from rtarray.speech.bands import BandScorer
 from rtarray.speech.scorers import Scorer, Separately
-from rtarray.speech.strings import Listener, Piece, String
+from rtarray.speech.strings import Listener, String
+from rtarray.speech.trail import Piece, Trail
 from rtarray.speech.vocabulary import DIGIT_OF
 
 ACTIVITY_LAG_S = 0.2
@@ -21,11 +22,9 @@ ACTIVITY_LAG_S = 0.2
 class Voice:
     def __init__(self, recogniser: Recogniser, scorer: Scorer, block: Block, track: Track) -> None:
         self.track, self._graph, self._rules = track, recogniser.graph, recogniser.rules
-        self._start_s = block.origin_s + frame_edge_s(track.first_frame)
-        self._step_s = scorer.stride * HOP_S
-        self._listener = Listener(
-            self._graph, self._rules, self._start_s, self._step_s, block.length, recogniser.judge
-        )
+        start_s, step_s = block.origin_s + frame_edge_s(track.first_frame), scorer.stride * HOP_S
+        self._trail = Trail(self._graph, start_s, step_s, recogniser.judge, recogniser.reviewer)
+        self._listener = Listener(self._trail, self._rules, block.length)
         own = scorer.of[track.talker] if isinstance(scorer, Separately) else None
         self._bands = own if isinstance(own, BandScorer) else None
         self._activities: deque[tuple[float, float]] = deque(maxlen=64)
@@ -36,14 +35,14 @@ class Voice:
     def azimuth_deg(self) -> float:
         return round(self.track.azimuth_deg, 1) % 360
 
-    def hear(self, track: Track, scores: np.ndarray, now_s: float) -> None:
+    def hear(self, track: Track, features: np.ndarray, scores: np.ndarray, now_s: float) -> None:
         self.track = track
         self._activities.append((now_s, track.activity))
-        self.strings = list(map(self._reviewed, self._listener.push(scores)))
+        self._trail.push(scores, features)
+        self.strings = list(map(self._as_a_whole, self._listener.strings()))
 
     def leave(self) -> None:
-        nothing = np.empty((0, len(self._graph.owner)), np.float32)
-        self.strings = list(map(self._reviewed, self._listener.push(nothing, is_last=True)))
+        self.strings = list(map(self._as_a_whole, self._listener.strings(is_last=True)))
 
     def activity(self, string: String) -> float:
         """While that string, this talker's or another's, was said."""
@@ -72,12 +71,9 @@ class Voice:
         )
 
     def _steps(self, piece: Piece) -> tuple[int, int]:
-        start, end = (
-            round((t - self._start_s) / self._step_s) for t in (piece.start_s, piece.end_s)
-        )
-        return start, end
+        return self._trail.step_at(piece.start_s), self._trail.step_at(piece.end_s)
 
-    def _reviewed(self, string: String) -> String:
+    def _as_a_whole(self, string: String) -> String:
         """Sub-bands judge a word that is said alone as a whole, not frame by frame."""
         if not (self._bands and string.is_closed and len(string.words) == 1):
             return string

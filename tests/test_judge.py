@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from support import require
 
 from rtarray.speech.grammar import FILLER, SILENCE, Unit
-from rtarray.speech.judge import CLUES, Judge, Record
+from rtarray.speech.judge import CLUES, Judge, clues
 from rtarray.speech.viterbi import HORIZON, Graph, Search, Segment
 
 EMISSIONS = {"one": (0, 1, 2), "two": (3, 3, 4, 4), SILENCE: (5,), FILLER: (6, 6)}
@@ -24,29 +24,29 @@ def literal_clues(posteriors, parts, start, end):
     known = dict(enumerate(np.vstack([silent, posteriors])[-HORIZON:], steps - HORIZON))
     inside = [start + (end - start) * k // 4 for k in range(5)]
     edges = [start - 160, start - 60, start - 20, start - 6, *inside, end + 3, end + 7, end + 12]
-    clues = []
+    out = []
     for first, last in pairwise(edges):
         first = np.clip(first, min(known), max(known))
         mean = np.mean([known[t] for t in range(first, last) if t in known] or [known[first]], 0)
         others = [emission for emission in range(5) if emission not in parts]
         shares = np.array([mean[parts].sum(), mean[5], mean[6], mean[others].sum()])
-        clues += [*(2 * shares - 0.5), *(np.log(shares + 0.01) / 2 + 1)]
+        out += [*(2 * shares - 0.5), *(np.log(shares + 0.01) / 2 + 1)]
     heard = np.array([known[t][parts] for t in range(start, end) if t in known])
     peaks = heard.max(axis=0)
-    clues += [2 * peak - 1 for peak in (peaks.min(), peaks.mean(), peaks[0], peaks[-1])]
-    clues += [np.log(heard.sum(axis=0).min() + 0.01), np.log(end - start) - 2.3]
-    return [*clues, min(steps - end, 12) / 6 - 1, steps == end]
+    out += [2 * peak - 1 for peak in (peaks.min(), peaks.mean(), peaks[0], peaks[-1])]
+    out += [np.log(heard.sum(axis=0).min() + 0.01), np.log(end - start) - 2.3]
+    return [*out, min(steps - end, 12) / 6 - 1, steps == end]
 
 
 @given(st.integers(1, 700), st.integers(1, 300), st.integers(0, 50), st.integers(0, 1))
 def test_clues_against_their_literal_form(start, length, age, unit):
     start, end = start - 1, start - 1 + length
     posteriors = np.random.default_rng(start).dirichlet([0.5] * 7, end + age)
-    record = Record(GRAPH)
+    search = Search(GRAPH)
     for piece in np.array_split(np.log(posteriors + 1e-30, dtype=np.float32), 5):
-        record.push(piece)
+        search.push(piece)
     np.testing.assert_allclose(
-        record.clues(Segment(unit, start, end, 0.0)),
+        clues(search, Segment(unit, start, end, 0.0)),
         literal_clues(posteriors, [[0, 1, 2], [3, 4]][unit], start, end),
         atol=1e-3,
     )
@@ -55,10 +55,10 @@ def test_clues_against_their_literal_form(start, length, age, unit):
 def test_the_chance_against_its_literal_form():
     rng = np.random.default_rng(0)
     hidden, last = rng.normal(0, 0.2, (CLUES + 1, 8)), rng.normal(0, 0.2, (9, 1))
-    clues = rng.normal(size=CLUES).astype(np.float32)
-    literal = np.maximum(clues @ hidden[:-1] + hidden[-1], 0) @ last[:-1] + last[-1]
+    seen = rng.normal(size=CLUES).astype(np.float32)
+    literal = np.maximum(seen @ hidden[:-1] + hidden[-1], 0) @ last[:-1] + last[-1]
     judge = Judge({"judge_hidden": hidden, "judge_last": last}, GRAPH)
-    assert judge(clues) == pytest.approx(scipy.special.expit(literal[0]), abs=1e-5)
+    assert judge(seen) == pytest.approx(scipy.special.expit(literal[0]), abs=1e-5)
 
 
 def test_a_path_asked_for_from_before_the_start_begins_at_the_start():
@@ -82,6 +82,6 @@ def test_it_learns_what_the_mean_posterior_cannot_tell():
         return list(cases(scores, np.repeat(said, 2), GRAPH))
 
     judge = Judge(fit_judge(judged(0), 100), GRAPH)
-    over = [(judge(clues), is_right) for clues, is_right in judged(1) if not clues[-1]]
+    over = [(judge(seen), is_right) for seen, is_right in judged(1) if not seen[-1]]
     assert 50 < sum(is_right for _, is_right in over) < len(over) - 50
     assert all((chance > 0.5) == is_right for chance, is_right in over)

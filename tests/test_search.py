@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from rtarray.lab.hmms import Scored
 from rtarray.speech.grammar import FILLER, SILENCE, Unit
-from rtarray.speech.strings import MAX_WORDS, Listener, Piece, Rules, String
-from rtarray.speech.viterbi import Graph, Search
+from rtarray.speech.strings import MAX_WORDS, Listener, Rules, String
+from rtarray.speech.trail import Piece, Trail
+from rtarray.speech.viterbi import REVISABLE, Graph, Search
 
 NAMES = {"1": "one", "2": "two", ".": SILENCE, "x": FILLER}
 RULES = Rules(
@@ -44,13 +45,24 @@ def test_the_path_is_hmmlearns(seed, piece):
     assert units == (hmm.predict(scores.astype(float)) // 2).tolist()
 
 
-def heard(script, length=None, listener=None):
+@given(st.integers(1, 400), st.integers(1, REVISABLE - 1))
+def test_a_revised_search_is_one_that_had_those_scores_from_the_start(steps, revised):
+    first, second = np.random.default_rng(steps).normal(0, 2, (2, steps, 8)).astype(np.float32)
+    changed, direct = Search(loop()), Search(loop())
+    changed.push(first)
+    changed.revise(second[-revised:])
+    direct.push(np.concatenate([first[:-revised], second[-revised:]]))
+    assert changed.best_path(0) == direct.best_path(0)
+
+
+def heard(script, length=None, trail=None):
     """The believed strings of a script whose characters last 0.2 s, and when each closed."""
-    listener, closed = listener or Listener(loop(), RULES, 0.0, STEP_S, length), []
+    trail = trail or Trail(loop(), 0.0, STEP_S)
+    listener, closed = Listener(trail, RULES, length), []
     for at, character in enumerate(script, 1):
         first = 2 * list(NAMES).index(character)
-        scores = np.float32(-10 * (1 - np.eye(8)[[first, first, first + 1, first + 1]]))
-        for string in listener.push(scores, is_last=at == len(script)):
+        trail.push(np.float32(-10 * (1 - np.eye(8)[[first, first, first + 1, first + 1]])))
+        for string in listener.strings(is_last=at == len(script)):
             if string.is_closed and RULES.believes(string, 0):
                 closed.append(("".join(str(1 + (w.name == "two")) for w in string.words), at))
     return closed
@@ -94,8 +106,8 @@ def test_a_stray_digit_does_not_shift_the_next_string_of_expected_length(before)
 
 
 def test_an_endless_string_comes_whole_in_pieces_and_memory_is_bounded():
-    listener, script = Listener(loop(), RULES, 0.0, STEP_S, None), "122" * 150
-    pieces = [digits for digits, _ in heard(script + "." * 500, listener=listener)]
+    trail, script = Trail(loop(), 0.0, STEP_S), "122" * 150
+    pieces = [digits for digits, _ in heard(script + "." * 500, trail=trail)]
     assert [len(piece) for piece in pieces] == [MAX_WORDS, MAX_WORDS, 50]
     assert "".join(pieces) == script
-    assert len(listener._settled) < 20
+    assert len(trail.pieces()) < 20

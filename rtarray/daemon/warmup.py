@@ -15,8 +15,8 @@ from rtarray.methods import Recogniser
 from rtarray.profile import load_profile
 from rtarray.spatial.stft import BLOCK, BLOCK_FRAMES, RATE_HZ
 from rtarray.speech.bands import BandModel, word_scores
-from rtarray.speech.judge import Record
-from rtarray.speech.viterbi import Segment
+from rtarray.speech.judge import clues
+from rtarray.speech.viterbi import Search, Segment
 
 PATIENCE_S = 3.0
 
@@ -46,6 +46,8 @@ def warm_decoder(recogniser: Recogniser) -> None:
     with _explained("the decoder"):
         Decoder(lambda _: recogniser).push(Block("", 1.0, recogniser.method, 0.0, 0, [track]))
         if recogniser.judge:
-            recogniser.judge(Record(recogniser.graph).clues(Segment(0, -1, 0, 0.0)))
+            recogniser.judge(clues(Search(recogniser.graph), Segment(0, -1, 0, 0.0)))
+        if recogniser.reviewer:
+            recogniser.reviewer(np.zeros((BLOCK_FRAMES, recogniser.width), np.float32))
         if isinstance(recogniser.acoustics, BandModel):
             word_scores(recogniser.graph, np.zeros((2, *recogniser.acoustics.shape), np.float32))

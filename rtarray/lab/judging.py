@@ -14,7 +14,7 @@ from rtarray.lab.network import Network
 from rtarray.lab.progress import track
 from rtarray.lab.sequence_loss import emission_scores
 from rtarray.lab.targets import IGNORED
-from rtarray.speech.judge import ARRAYS, CLUES, Record
+from rtarray.speech.judge import ARRAYS, CLUES, clues
 from rtarray.speech.network import STRIDE
 from rtarray.speech.viterbi import Graph, Search
 from rtarray.speech.vocabulary import DIGIT_OF
@@ -37,15 +37,14 @@ def room_scores(network: Network, features: np.ndarray) -> np.ndarray:
 
 def cases(scores: np.ndarray, classes: np.ndarray, graph: Graph) -> Iterator[Case]:
     """Words as the search sees them in passing: unfinished, just over, and well over."""
-    search, record = Search(graph), Record(graph)
+    search = Search(graph)
     for first in range(0, len(scores), LOOK_STEPS):
         search.push(scores[first : first + LOOK_STEPS])
-        record.push(scores[first : first + LOOK_STEPS])
         for word in search.best_path(search.steps - RECENT_STEPS):
             unit, labels = graph.units[word.unit], classes[STRIDE * word.start : STRIDE * word.end]
             if unit.name in DIGIT_OF and (labels == IGNORED).mean() < LEAST_OVERLAP:
                 is_same = (labels >= unit.emissions[0]) & (labels <= unit.emissions[-1])
-                yield record.clues(word), is_same.mean() > LEAST_OVERLAP
+                yield clues(search, word), is_same.mean() > LEAST_OVERLAP
 
 
 def fit_judge(known: list[Case], steps: int) -> dict[str, np.ndarray]:

@@ -10,8 +10,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rtarray.lanes import kernel
-from rtarray.speech.grammar import FILLER, SILENCE
-from rtarray.speech.viterbi import HORIZON, Graph, Segment
+from rtarray.speech.viterbi import HORIZON, Graph, Search, Segment
 
 # The edges of the spans that are described, in steps from the word's start and from its end.
 BEFORE, AFTER = (-160, -60, -20, -6, 0), (0, 3, 7, 12)
@@ -21,29 +20,15 @@ CLUES = 8 * SPANS + 8
 ARRAYS = ("judge_hidden", "judge_last")  # each (inputs + 1, outputs), with its bias last
 
 
-class Record:
-    """One talker's recent posteriors. Before they were heard, they were silent."""
-
-    def __init__(self, graph: Graph) -> None:
-        emissions_of = {unit.name: unit.emissions for unit in graph.units}
-        self._silence, self._filler = emissions_of[SILENCE][0], emissions_of[FILLER][0]
-        self._parts = [np.unique(unit.emissions) for unit in graph.units]
-        self._posteriors, self._steps = np.zeros((HORIZON, len(graph.owner)), np.float32), 0
-        self._posteriors[:, self._silence] = 1
-
-    def push(self, scores: np.ndarray) -> None:
-        """Log posteriors, (steps, emissions)."""
-        _keep(scores, self._steps, self._posteriors)
-        self._steps += len(scores)
-
-    def clues(self, word: Segment) -> np.ndarray:
-        """All of about unit size, (CLUES,)."""
-        return np.asarray(
-            _clues(
-                self._posteriors, self._steps, self._parts[word.unit], self._silence, self._filler,
-                word.start, word.end,
-            )
-        )  # fmt: skip
+def clues(search: Search, word: Segment) -> np.ndarray:
+    """All of about unit size, (CLUES,). Before a talker was heard, they were silent."""
+    parts = search.graph.parts
+    return np.asarray(
+        _clues(
+            search.posteriors, search.steps, parts[word.unit], *search.graph.not_words,
+            word.start, word.end,
+        )
+    )  # fmt: skip
 
 
 class Judge:
@@ -51,18 +36,11 @@ class Judge:
         self._hidden, self._last = (np.array(arrays[name], np.float32) for name in ARRAYS)
         if self._hidden.shape != (CLUES + 1, len(self._last) - 1) or self._last.shape[1:] != (1,):
             raise ValueError("the judge's arrays do not fit together")
-        if not {SILENCE, FILLER} <= {unit.name for unit in graph.units}:
+        if len(graph.not_words) < 2:
             raise ValueError("the judge needs units for silence and for other speech")
 
     def __call__(self, clues: np.ndarray) -> float:
         return float(_chance(clues, self._hidden, self._last))
-
-
-@kernel
-def _keep(scores: np.ndarray, first_step: int, posteriors: np.ndarray) -> None:
-    for t in range(len(scores)):
-        for emission in range(posteriors.shape[1]):
-            posteriors[(first_step + t) % HORIZON, emission] = np.exp(scores[t, emission])
 
 
 @kernel
@@ -89,7 +67,7 @@ def _clues(
         own = quiet = talk = 0.0
         for step in range(first, first + count):
             row = posteriors[step % HORIZON]
-            quiet, talk = quiet + row[silence], talk + row[filler]
+            quiet, talk = quiet + row[silence] + (step < 0), talk + row[filler]
             for part in parts:
                 own += row[part]
         for k, summed in enumerate((own, quiet, talk, max(0.0, count - own - quiet - talk))):

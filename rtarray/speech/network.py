@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rtarray.elementary import exp
-from rtarray.lanes import LANES, aligned, fill, kernel, larger, load, peak, store, total
+from rtarray.lanes import LANES, aligned, kernel, load, store
+from rtarray.speech.layers import NO_FLOOR, aligned_copy, dense, laid_out, log_posteriors, normalise
 
 STRIDE = 2  # frames in a step
-PANEL = 4 * LANES  # outputs that stay in registers together
 MOST_TALKERS = 16
 _LAYERS = ("first", "widen", "narrow", "last")
 
@@ -30,19 +29,14 @@ class Network:
             [arrays[name + part].shape for name in _LAYERS for part in ("", "_bias")] != shapes
             or self.ahead.shape != (blocks,)
             or not ((self.ahead >= 0) & (self.ahead < taps)).all()
-            or channels % PANEL
-            or hidden % PANEL
+            or channels % LANES
+            or hidden % LANES
             or classes < emissions
         ):
             raise ValueError("the network's arrays do not fit together")
-        spare = -classes % PANEL
-        padded = dict(arrays) | {
-            "last": np.pad(arrays["last"], ((0, 0), (0, spare))),
-            "last_bias": np.pad(arrays["last_bias"], (0, spare), constant_values=-100),
-        }
-        self.taps = _aligned_copy(arrays["taps"], np.float32)
+        self.taps = aligned_copy(arrays["taps"], np.float32)
         self.layers = [
-            part for name in _LAYERS for part in _laid_out(padded[name], padded[f"{name}_bias"])
+            part for name in _LAYERS for part in _in_int16(arrays[name], arrays[f"{name}_bias"])
         ]
         self.emissions = emissions
 
@@ -87,58 +81,10 @@ class NetworkScorer:
             self._recent[slot] = self._steps[slot] = 0
 
 
-def _aligned_copy(array: np.ndarray, dtype: type) -> np.ndarray:
-    out = aligned(array.shape, dtype)
-    out[:] = array
-    return out
-
-
-def _laid_out(matrix: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix as int16, cut into (..., panels, inputs, PANEL) to be read in order, and each
-    output's scale and bias, (..., 2, outputs).
-    """
+def _in_int16(matrix: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     matrix = matrix.astype(np.float32)
-    scale = np.abs(matrix).max(axis=-2, keepdims=True) / 32767 + 1e-20
-    panels = np.rint(matrix / scale).reshape(*matrix.shape[:-1], -1, PANEL).swapaxes(-2, -3)
-    line = np.concatenate([scale, bias[..., None, :]], axis=-2)
-    return _aligned_copy(panels, np.int16), _aligned_copy(line, np.float32)
-
-
-@kernel
-def _dense(
-    x: np.ndarray, panels: np.ndarray, line: np.ndarray, floor: float, out: np.ndarray
-) -> None:
-    """out = max(x W + bias, floor), two rows at a time."""
-    for p in range(len(panels)):
-        for row in range(0, len(x), 2):
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = fill(0.0)
-            for i in range(x.shape[1]):
-                a, b = x[row, i], x[row + 1, i]
-                w0, w1 = load(panels, (p, i, 0)), load(panels, (p, i, LANES))
-                w2, w3 = load(panels, (p, i, 2 * LANES)), load(panels, (p, i, 3 * LANES))
-                a0, a1, a2, a3 = a0 + a * w0, a1 + a * w1, a2 + a * w2, a3 + a * w3
-                b0, b1, b2, b3 = b0 + b * w0, b1 + b * w1, b2 + b * w2, b3 + b * w3
-            for k, (first, second) in enumerate(((a0, b0), (a1, b1), (a2, b2), (a3, b3))):
-                o = p * PANEL + k * LANES
-                scale, bias = load(line, (0, o)), load(line, (1, o))
-                store(out, (row, o), larger(first * scale + bias, floor))
-                store(out, (row + 1, o), larger(second * scale + bias, floor))
-
-
-@kernel
-def _normalise(x: np.ndarray) -> None:
-    """Each row to zero mean and unit variance."""
-    rows, size = x.shape
-    for row in range(rows):
-        first = load(x, (row, 0))
-        summed, squared = first, first * first
-        for c in range(LANES, size, LANES):
-            summed += load(x, (row, c))
-            squared += load(x, (row, c)) * load(x, (row, c))
-        mean = total(summed) / size
-        scale = 1 / np.sqrt(max(total(squared) / size - mean * mean, 0) + 1e-5)
-        for c in range(0, size, LANES):
-            store(x, (row, c), (load(x, (row, c)) - mean) * scale)
+    panels, line = laid_out(matrix, bias, np.abs(matrix).max(-2, keepdims=True) / 32767 + 1e-20)
+    return aligned_copy(panels, np.int16), aligned_copy(line, np.float32)
 
 
 @kernel
@@ -156,24 +102,6 @@ def _filter(
             filtered += load(taps, (tap, c)) * load(recent, ((step + 1 + tap) % size, c))
         store(out, (c,), filtered)
         store(x, (c,), load(recent, ((step + size - ahead) % size, c)))
-
-
-@kernel
-def _log_posteriors(logits: np.ndarray, out: np.ndarray) -> None:
-    """The last of `out` stands for all the remaining classes."""
-    best, summed, rest = fill(-np.inf), fill(0.0), np.float32(0)
-    for c in range(0, len(logits), LANES):
-        best = larger(load(logits, (c,)), best)
-    for c in range(len(out)):
-        out[c] = max(logits[c] - peak(best), -80)
-    for c in range(0, len(logits), LANES):
-        store(logits, (c,), exp(load(logits, (c,)) - peak(best)))
-        summed += load(logits, (c,))
-    for c in range(len(out) - 1, len(logits)):
-        rest += logits[c]
-    out[-1], scale = np.log(rest), np.log(total(summed))
-    for c in range(len(out)):
-        out[c] -= scale
 
 
 @kernel
@@ -200,25 +128,24 @@ def _run(
     x, change = np.empty((rows, channels), np.float32), np.zeros((rows, channels), np.float32)
     hidden = np.empty((rows, widen_line.shape[2]), np.float32)
     logits = np.empty((rows, last_line.shape[1]), np.float32)
-    _dense(inputs.reshape(rows, width), first, first_line, -np.inf, x)
+    dense(inputs.reshape(rows, width), first, first_line, NO_FLOOR, x)
     for block in range(len(taps)):
         for row in range(rows):
             slot = slots[row // count]
             step = steps[slot] + row % count - lag
             _filter(x[row], taps[block], ahead[block], recent[slot, block], step, change[row])
         lag += ahead[block]
-        _normalise(change)
-        _dense(change, widen[block], widen_line[block], 0.0, hidden)
-        _dense(hidden, narrow[block], narrow_line[block], -np.inf, change)
+        normalise(change, change)
+        dense(change, widen[block], widen_line[block], 0.0, hidden)
+        dense(hidden, narrow[block], narrow_line[block], NO_FLOOR, change)
         for row in range(rows):
             for c in range(0, channels, LANES):
                 store(x, (row, c), load(x, (row, c)) + load(change, (row, c)))
-    _normalise(x)
-    _dense(x, last, last_line, -np.inf, logits)
+    normalise(x, x)
+    dense(x, last, last_line, NO_FLOOR, logits)
     scores, unknown = np.empty((talkers, count, emissions), np.float32), np.empty_like(slots)
     for k in range(talkers):
         unknown[k] = max(0, lag - steps[slots[k]])
         steps[slots[k]] += count
-        for t in range(count):
-            _log_posteriors(logits[k * count + t], scores[k, t])
+        log_posteriors(logits[k * count : (k + 1) * count], scores[k])
     return scores, unknown

@@ -4,28 +4,16 @@ import math
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
 from rtarray.speech.grammar import FILLER
-from rtarray.speech.judge import Judge, Record
-from rtarray.speech.viterbi import Graph, Search
+from rtarray.speech.trail import SETTLED_S, Piece, Trail
 from rtarray.speech.vocabulary import DIGIT_OF
 
-SETTLED_S = 1.5  # older parts of the path no longer change
 CONTEXT_S = 0.45  # other speech this close to a string puts it in a sentence
 SENTENCE_S = 0.1  # how much of it
 PATIENT_PAUSE_S = 2.5  # the pause that ends a string which is short of its expected length
-TALK_MEMORY_S = 6.0
+HOPELESS, SURE = 0.05, 0.97  # the posteriors between which a word is in doubt
 MAX_WORDS = 200  # a longer string comes in pieces
-
-
-class Piece(NamedTuple):
-    """A word, a silence or some other speech."""
-
-    name: str
-    start_s: float
-    end_s: float
-    posterior: float  # by the judge, for a digit in a model that has one
 
 
 class String(NamedTuple):
@@ -67,38 +55,35 @@ class Rules(msgspec.Struct, frozen=True):
         threshold += min(doubt, max(0, self.clear - threshold))
         return posterior + self.dominance_weight * dominance / len(words) >= threshold
 
+    def may_believe(self, string: String) -> bool:
+        """Whether a better hearing of its words might get it believed."""
+        is_barred = string.is_in_sentence and len(string.words) == 1 and self.in_sentence[0] > 1
+        return not is_barred and max(word.posterior for word in string.words) > HOPELESS
+
     def confidence(self, posterior: float) -> float:
         log_odds = math.log((posterior + 1e-3) / (1 - posterior + 1e-3))
         return 0.5 + 0.5 * math.tanh((self.calibration[0] * log_odds + self.calibration[1]) / 2)
 
 
 class Listener:
-    """Follows one talker from `start_s`, in steps of `step_s`."""
-
-    def __init__(
-        self,
-        graph: Graph,
-        rules: Rules,
-        start_s: float,
-        step_s: float,
-        length: int | None,
-        judge: Judge | None = None,
-    ) -> None:
-        self._judge, self._record = judge, Record(graph) if judge else None
-        self._search, self._names = Search(graph), [unit.name for unit in graph.units]
-        self._rules, self._length = rules, length
-        self._start_s, self._step_s = start_s, step_s
-        self._settled: list[Piece] = []
-        self._settled_step, self._talk = 0, 0.0
+    def __init__(self, trail: Trail, rules: Rules, length: int | None) -> None:
+        self._trail, self._rules, self._length = trail, rules, length
         self._closed_s = -math.inf  # the end of the last string
 
-    def push(self, scores: np.ndarray, is_last: bool = False) -> list[String]:
-        """The strings that these scores close, and then the open one, if there is one."""
-        self._search.push(scores)
-        if self._record:
-            self._record.push(scores)
-        path = self._path()
-        now_s = self._start_s + self._search.steps * self._step_s
+    def strings(self, is_last: bool = False) -> list[String]:
+        """Those that the trail's latest steps close, and then the open one, if there is one."""
+        trail, closed_s = self._trail, self._closed_s
+        strings = self._grouped(is_last)
+        if strings and trail.review(self._doubtful(strings)):
+            self._closed_s = closed_s
+            strings = self._grouped(is_last)
+        is_open = strings and not strings[-1].is_closed
+        needed_s = strings[-1].words[0].start_s if is_open else trail.now_s - SETTLED_S
+        trail.forget(needed_s - 2 * CONTEXT_S)
+        return [s for s in strings if not s.is_closed or len(s.words) >= (self._length or 0)]
+
+    def _grouped(self, is_last: bool) -> list[String]:
+        trail, path, now_s = self._trail, self._trail.pieces(), self._trail.now_s
         limit, groups = self._length or MAX_WORDS, list[list[Piece]]()
         for piece in path:
             if piece.name in DIGIT_OF and piece.start_s + piece.end_s > 2 * self._closed_s:
@@ -111,18 +96,26 @@ class Listener:
                 groups[-1].append(piece)
         strings = []
         for words in groups:
-            is_full = len(words) == limit and now_s - words[-1].end_s > 1.5 * self._step_s
+            is_full = len(words) == limit and now_s - words[-1].end_s > 1.5 * trail.step_s
             is_closed = (
                 is_last or words is not groups[-1] or is_full or self._has_ended(words, now_s, path)
             )
-            if not (is_closed and self._length and len(words) < self._length):
-                strings.append(String(words, _is_in_sentence(words, path), is_closed, self._talk))
+            strings.append(String(words, _is_in_sentence(words, path), is_closed, trail.talk))
             if is_closed:
                 self._closed_s = words[-1].end_s
-        is_open = strings and not strings[-1].is_closed
-        keep_s = (groups[-1][0].start_s if is_open else now_s - SETTLED_S) - 2 * CONTEXT_S
-        self._settled = [piece for piece in self._settled if piece.end_s > keep_s]
         return strings
+
+    def _doubtful(self, strings: list[String]) -> list[Piece]:
+        """The words that are well over, and of which a review could change what is published."""
+        over_s = self._trail.now_s - self._rules.pause_s
+        return [
+            word
+            for string in strings
+            for word in string.words
+            if (string.is_closed or word.end_s < over_s)
+            and word.posterior < SURE
+            and self._rules.may_believe(string)
+        ]
 
     def _has_ended(self, words: list[Piece], at_s: float, path: list[Piece]) -> bool:
         """Whether a word that started at `at_s` would begin a new string."""
@@ -135,31 +128,10 @@ class Listener:
             pause_s > PATIENT_PAUSE_S
             or _other_speech_s(path, words[-1].end_s, at_s) > CONTEXT_S
             or not self._rules.believes(
-                String(words, _is_in_sentence(words, path), False, self._talk), 0
+                String(words, _is_in_sentence(words, path), False, self._trail.talk), 0
             )
             or words[0].start_s - self._closed_s < self._rules.pause_s
         )
-
-    def _path(self) -> list[Piece]:
-        """The settled pieces and the best guess at the rest."""
-        unsettled = []
-        for segment in self._search.best_path(self._settled_step):
-            unit, start, end, posterior = segment
-            name = self._names[unit]
-            if name in DIGIT_OF and start + end < 2 * self._settled_step:
-                continue  # a late change of mind about what is already settled
-            if name in DIGIT_OF and self._judge and self._record:
-                posterior = self._judge(self._record.clues(segment))
-            start_s = self._start_s + max(start, self._settled_step) * self._step_s
-            piece = Piece(name, start_s, self._start_s + end * self._step_s, posterior)
-            if (self._search.steps - end) * self._step_s > SETTLED_S:
-                self._settled.append(piece)
-                self._settled_step = end
-                keep = math.exp((piece.start_s - piece.end_s) / TALK_MEMORY_S)
-                self._talk = keep * self._talk + (1 - keep) * (name == FILLER)
-            else:
-                unsettled.append(piece)
-        return self._settled + unsettled
 
 
 def _is_in_sentence(words: list[Piece], path: list[Piece]) -> bool:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rtarray.lanes import kernel
-from rtarray.speech.grammar import Unit
+from rtarray.speech.grammar import FILLER, SILENCE, Unit
 
 HORIZON = 256  # steps that can be traced back
+REVISABLE = 64  # steps whose scores can be replaced
 
 
 class Segment(NamedTuple):
@@ -34,33 +35,42 @@ class Graph:
         self.spokesman = np.array([names.index(name) for name in names])
         self.owner = np.zeros(self.emissions.max() + 1, int)
         self.owner[self.emissions] = np.repeat(self.spokesman, np.diff(self.edges))
+        self.parts = [np.unique(unit.emissions) for unit in units]
+        firsts = {unit.name: unit.emissions[0] for unit in units}
+        self.not_words = [firsts[name] for name in (SILENCE, FILLER) if name in firsts]
 
 
 class Search:
     def __init__(self, graph: Graph) -> None:
         self.steps = 0
-        self._graph = graph
-        self._scores = np.full(len(graph.emissions), -np.inf)
-        self._starts = np.zeros(len(graph.emissions), int)
+        self.graph = graph
+        # Before each recent step, and now: the best path into each state, and its unit's start.
+        self._scores = np.full((REVISABLE, len(graph.emissions)), -np.inf)
+        self._starts = np.zeros((REVISABLE, len(graph.emissions)), int)
         # For each recent step: the unit that best ends there, and where it started.
         self._exits = np.zeros((HORIZON, 2), int)
-        self._posteriors = np.zeros((HORIZON, len(graph.units)))
+        self.posteriors = np.zeros((HORIZON, len(graph.owner)), np.float32)
 
     def push(self, scores: np.ndarray) -> None:
         """Log emission scores, (steps, emissions)."""
-        g = self._graph
+        g = self.graph
         _advance(
-            scores, self.steps, g.edges, g.emissions, g.moves, g.entry, g.owner,
-            self._scores, self._starts, self._exits, self._posteriors,
+            scores, self.steps, g.edges, g.emissions, g.moves, g.entry,
+            self._scores, self._starts, self._exits, self.posteriors,
         )  # fmt: skip
         self.steps += len(scores)
 
+    def revise(self, scores: np.ndarray) -> None:
+        """Replace the scores of the latest steps, which must be fewer than REVISABLE."""
+        self.steps -= len(scores)
+        self.push(scores)
+
     def best_path(self, since: int) -> list[Segment]:
         """The likeliest units so far that end after step `since`. The last may be unfinished."""
-        g, oldest = self._graph, max(0, since, self.steps - HORIZON + 1)
+        g, oldest = self.graph, max(0, since, self.steps - HORIZON + 1)
         rows = _trace(
-            self.steps, oldest, g.edges, g.spokesman,
-            self._scores, self._starts, self._exits, self._posteriors,
+            self.steps, oldest, g.edges, g.spokesman, g.owner,
+            self._scores, self._starts, self._exits, self.posteriors,
         )  # fmt: skip
         return [Segment(*row) for row in reversed(rows)]
 
@@ -73,16 +83,18 @@ def _advance(
     emissions: np.ndarray,
     moves: np.ndarray,
     entry: np.ndarray,
-    owner: np.ndarray,
-    scores: np.ndarray,
-    starts: np.ndarray,
+    past_scores: np.ndarray,
+    past_starts: np.ndarray,
     exits: np.ndarray,
     posteriors: np.ndarray,
 ) -> None:
     stay, leave = moves[0], moves[1]
     for t in range(len(emitted)):
         step = first_step + t
-        row = step % HORIZON
+        row, before, after = step % HORIZON, step % REVISABLE, (step + 1) % REVISABLE
+        scores, starts = past_scores[after], past_starts[after]
+        for state in range(len(scores)):
+            scores[state], starts[state] = past_scores[before, state], past_starts[before, state]
         arrival = -np.inf if step else 0.0
         for unit in range(len(entry)):
             last = edges[unit + 1] - 1
@@ -102,12 +114,11 @@ def _advance(
         leader, best = max(scores), max(emitted[t])
         for state in range(len(scores)):
             scores[state] -= leader
-        posteriors[row] = 0
-        for emission in range(len(owner)):
-            posteriors[row, owner[emission]] += np.exp(emitted[t, emission] - best)
+        for emission in range(posteriors.shape[1]):
+            posteriors[row, emission] = np.exp(max(emitted[t, emission] - best, -60))
         summed = sum(posteriors[row])
-        for unit in range(len(entry)):
-            posteriors[row, unit] /= summed
+        for emission in range(posteriors.shape[1]):
+            posteriors[row, emission] /= summed
 
 
 @kernel
@@ -116,11 +127,13 @@ def _trace(
     oldest: int,
     edges: np.ndarray,
     spokesman: np.ndarray,
-    scores: np.ndarray,
-    starts: np.ndarray,
+    owner: np.ndarray,
+    past_scores: np.ndarray,
+    past_starts: np.ndarray,
     exits: np.ndarray,
     posteriors: np.ndarray,
 ) -> list[tuple[int, int, int, float]]:
+    scores, starts = past_scores[steps % REVISABLE], past_starts[steps % REVISABLE]
     unit, start, end, best = 0, starts[0], steps, scores[0]
     for other in range(len(spokesman)):
         for state in range(edges[other], edges[other + 1]):
@@ -129,8 +142,10 @@ def _trace(
     path = []
     while end > oldest:
         first, summed = max(start, steps - HORIZON), 0.0
-        for step in range(first, end):
-            summed += posteriors[step % HORIZON, spokesman[unit]]
+        for emission in range(len(owner)):
+            if owner[emission] == spokesman[unit]:
+                for step in range(first, end):
+                    summed += posteriors[step % HORIZON, emission]
         path.append((int(unit), int(start), int(end), summed / (end - first)))
         unit, start, end = exits[start % HORIZON, 0], exits[start % HORIZON, 1], start
     return path

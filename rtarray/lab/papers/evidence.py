@@ -27,8 +27,9 @@ from rtarray.spatial.geometry import Geometry, Place, degrees_apart
 from rtarray.spatial.localisation import BINS
 from rtarray.spatial.stft import BLOCK_FRAMES
 from rtarray.speech.gaussians import Mixtures
-from rtarray.speech.strings import Listener, Rules
+from rtarray.speech.trail import Trail
 from rtarray.speech.viterbi import Graph
+from rtarray.speech.vocabulary import DIGIT_OF
 from rtarray.voice import digits_of
 
 RT60S_MS = (0, 150, 300, 450, 600)
@@ -36,7 +37,6 @@ STRINGS_IN_A_ROOM = 10
 CEPSTRA = cosines(BANDS, 13)
 CEPSTRAL_SCALE = 2 * EMISSION_SCALE  # cepstra repeat one another less than bands do
 RELIABLE = 0.5  # nepers over the clean feature, up to which the oracle trusts one
-CREDULOUS = Rules(99, (0,), (0,), 0, (1, 0))
 
 
 def mfccs(spectrum: np.ndarray) -> np.ndarray:
@@ -57,10 +57,11 @@ def _cepstral_model(turns: Turns, utterances: int) -> tuple[Graph, Mixtures]:
 
 
 def _heard(graph: Graph, scores: np.ndarray) -> str:
-    listener = Listener(graph, CREDULOUS, 0, 0.016, None)
-    for piece in np.array_split(scores, len(scores) // 16 + 1):
-        listener.push(np.ascontiguousarray(piece, np.float32))
-    return "".join(digits_of(s.words) for s in listener.push(scores[:0].astype(np.float32), True))
+    trail = Trail(graph, 0, 0.016)
+    for piece in np.array_split(np.ascontiguousarray(scores, np.float32), len(scores) // 16 + 1):
+        trail.push(piece)
+        path = trail.pieces()
+    return digits_of([piece for piece in path if piece.name in DIGIT_OF])
 
 
 def _followed(
