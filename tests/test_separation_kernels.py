@@ -84,12 +84,12 @@ def dereverberated(spectra):
 
 def test_wpe():
     d = dereverberation
-    spectra = complex_noise(np.random.default_rng(0), 80, 3, stft.BINS)
+    spectra = complex_noise(np.random.default_rng(0), 400, 3, stft.BINS)
     out, taps = dereverberated(spectra)
     for f in (0, 37, d.PREDICTED_BINS - 1):
         x = np.pad(spectra[..., f].astype(complex), ((taps + d.DELAY_FRAMES - 1, 0), (0, 0)))
         r, p, g = np.zeros((3 * taps, 3 * taps)), np.zeros((3 * taps, 3)), np.zeros((3 * taps, 3))
-        for block in range(20):
+        for block in range(100):
             r, p = (np.exp(-stft.BLOCK_S / d.MEMORY_S) * m for m in (r, p))
             for t in range(4 * block, 4 * block + 4):
                 past, now = x[t : t + taps].ravel(), spectra[t, :, f]
@@ -97,7 +97,8 @@ def test_wpe():
                 np.testing.assert_allclose(out[t, :, f], error, atol=1e-3)
                 variance = np.mean(abs(error) ** 2) + d.POWER_FLOOR * np.mean(abs(past) ** 2)
                 r, p = r + outer(past) / variance, p + np.outer(past, now.conj()) / variance
-            if block % d.SOLVE_EVERY == f // 16 % d.SOLVE_EVERY:
+            every = d.YOUNG_SOLVE_EVERY if block < d.YOUNG_BLOCKS else d.SOLVE_EVERY
+            if block % every == f // 16 % every:
                 g = np.linalg.solve(r + (d.RIDGE + 1e-4 * np.trace(r) / len(r)) * np.eye(len(r)), p)
 
 

@@ -13,7 +13,8 @@ DELAY_FRAMES = 2  # the direct sound and the earliest echoes are left alone
 ORDER = 36  # taps times microphones, which is what the cost depends on
 PREDICTED_BINS = 256  # rooms are drier above 4 kHz
 MEMORY_S = 15.0
-SOLVE_EVERY = 4  # blocks; the tiles take turns
+# In blocks; the tiles take turns. Once there is much evidence, a little more changes little.
+SOLVE_EVERY, YOUNG_SOLVE_EVERY, YOUNG_BLOCKS = 16, 4, 64
 RIDGE = 10.0  # in frames of evidence that there is no echo
 POWER_FLOOR = 0.01  # of the delayed frames' power, so that no quiet frame outweighs the rest
 
@@ -37,7 +38,8 @@ class Dereverberator:
             return
         past, keep = self._past.last(self._span), math.exp(-BLOCK_S / MEMORY_S)
         _predict(past, self._filters, keep, self._covariance, self._stacked, out)
-        _fit(self._covariance, self._blocks % SOLVE_EVERY, self._factor, self._filters)
+        every = YOUNG_SOLVE_EVERY if self._blocks < YOUNG_BLOCKS else SOLVE_EVERY
+        _fit(self._covariance, self._blocks % every, every, self._factor, self._filters)
         self._blocks += 1
 
 
@@ -77,10 +79,12 @@ def _predict(
 
 
 @kernel
-def _fit(covariance: np.ndarray, turn: int, factor: np.ndarray, filters: np.ndarray) -> None:
+def _fit(
+    covariance: np.ndarray, turn: int, every: int, factor: np.ndarray, filters: np.ndarray
+) -> None:
     """Solve the normal equations of the tiles whose turn it is."""
     tiles, mics, order = filters.shape
-    for tile in range(turn, tiles, SOLVE_EVERY):
+    for tile in range(turn, tiles, every):
         factorise(covariance[tile], RIDGE + 1e-4 * mean_diagonal(covariance[tile]), factor)
         for m in range(mics):
             for i in range(order):
