@@ -11,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from unittest import mock
 
@@ -31,7 +32,8 @@ from rtarray.spatial import (
     talkers,
 )
 from rtarray.spatial.stft import BINS, BLOCK_FRAMES, RATE_HZ, WINDOW
-from rtarray.speech import bands, gaussians, network, strings
+from rtarray.speech import bands, gaussians, network, reviewer
+from rtarray.voice import Voice
 
 T = BLOCK_FRAMES
 
@@ -66,6 +68,11 @@ def network_operations(self, features):
     return 2 * weights * sum(map(len, features.values())) / network.STRIDE
 
 
+def review_operations(self, features):
+    layers = [self._first, self._first, self._second, *chain(*self._blocks), self._last]
+    return 2 * sum(panels.size for panels, _ in layers) * len(features) / network.STRIDE
+
+
 STAGES = {  # what is timed, and its operations
     "STFT": (
         stft.Stft,
@@ -84,7 +91,8 @@ STAGES = {  # what is timed, and its operations
     "Mixtures under evidence": (gaussians.EvidenceScorer, "push", None),
     "Sub-arrays": (superdirective.Beamformer, "push", None),
     "Bands' mixtures": (bands.BandScorer, "push", None),
-    "Search and strings": (strings.Listener, "push", None),
+    "Search and strings": (Voice, "hear", None),
+    "Reviews": (reviewer.Reviewer, "__call__", review_operations),
 }
 
 
@@ -97,9 +105,9 @@ def main(manifest):
     def timed(name, function, count):
         def wrapper(*arguments, **keys):
             operations[name] += count(*arguments, **keys) if count else 0
-            began = time.thread_time()
+            began = time.thread_time() - spent.total()  # a stage within this one counts once
             result = function(*arguments, **keys)
-            spent[name] += time.thread_time() - began
+            spent[name] += time.thread_time() - spent.total() - began
             return result
 
         return wrapper

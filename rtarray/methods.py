@@ -68,9 +68,8 @@ class Recogniser:
         self.width, emissions = method.width, len(self.graph.owner)
         self.acoustics = method.acoustics(model.arrays, self.width, emissions)
         self.judge = Judge(model.arrays, self.graph) if ARRAYS[0] in model.arrays else None
-        self.reviewer = (
-            Reviewer(model.arrays, self.width, emissions) if has_reviewer(model.arrays) else None
-        )
+        is_reviewed = isinstance(self.acoustics, Network) and has_reviewer(model.arrays)
+        self.reviewer = Reviewer(model.arrays, self.width, emissions) if is_reviewed else None
 
 
 def shipped_model(method: str) -> Path:

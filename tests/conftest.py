@@ -1,5 +1,6 @@
 import ctypes.util
 import fcntl
+import importlib.util
 import os
 import shutil
 import tempfile
@@ -30,6 +31,12 @@ def recognisers():
             warm_frontend(method)
             warm_decoder(recogniser)
     return loaded
+
+
+@pytest.fixture
+def torch():
+    require(importlib.util.find_spec("torch"), "PyTorch")
+    return importlib.import_module("torch")
 
 
 @pytest.fixture

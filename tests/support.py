@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
+import scipy.special
 import soundfile
 import zmq
 
@@ -41,6 +42,17 @@ def unsplit(array):
     """SPLIT (tiles, ...) as complex (bins, ...)."""
     values = np.moveaxis(array["real"] + 1j * array["imag"], -1, 1)
     return values.reshape(-1, *values.shape[2:])
+
+
+def collapsed(logits, emissions):
+    scores = scipy.special.log_softmax(logits, axis=1)
+    return np.column_stack(
+        [scores[:, : emissions - 1], scipy.special.logsumexp(scores[:, emissions - 1 :], axis=1)]
+    )
+
+
+def normalised(x):
+    return (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
 
 
 def line(mics, spacing):

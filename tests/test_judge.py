@@ -1,6 +1,5 @@
 """The judge of words: its clues, its arithmetic and its training."""
 
-import importlib.util
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 import scipy.special
 from hypothesis import given
 from hypothesis import strategies as st
-from support import require
 
 from rtarray.speech.grammar import FILLER, SILENCE, Unit
 from rtarray.speech.judge import CLUES, Judge, clues
@@ -67,9 +65,8 @@ def test_a_path_asked_for_from_before_the_start_begins_at_the_start():
     assert search.best_path(-20) == search.best_path(0)
 
 
-def test_it_learns_what_the_mean_posterior_cannot_tell():
+def test_it_learns_what_the_mean_posterior_cannot_tell(torch):
     """The wrong words here are as clear as the right ones, but other speech follows them."""
-    require(importlib.util.find_spec("torch"), "PyTorch")
     from rtarray.lab.judging import cases, fit_judge
 
     def judged(seed):

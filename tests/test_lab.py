@@ -186,7 +186,8 @@ def test_training_the_evidence_method(small_corpus, processes, folder):
 def test_training_the_network_resumes(small_corpus, processes, folder):
     require(importlib.util.find_spec("torch"), "PyTorch")
     command = ("train", folder / "m.npz", "--speech", small_corpus, "--rooms", 1, "--steps")
-    assert "step 3 of 3" in processes.run(*command, 3).stderr
+    log = processes.run(*command, 3).stderr
+    assert all(f"{name}, step 3 of 3" in log for name in ("Network", "Reviewer"))
     trained = (folder / "m.npz").read_bytes()
     assert "step" not in processes.run(*command, 3).stderr
     assert "step 4 of 4" in processes.run(*command, 4).stderr
@@ -224,7 +225,11 @@ def test_adapting_labels_recordings_and_learns_them(processes, folder):
         c for w in words for c in targets.CLASSES_OF[w]
     ]
     events = processes.json("transcribe", DEMO, "--array", "linear6", "--model", folder / "m.npz")
-    assert load_recogniser("auto", folder / "m.npz").judge
+    before, after = (
+        load_recogniser("auto", path).model.arrays for path in (None, folder / "m.npz")
+    )
+    for name, is_adapted in [("widen", True), ("reviewer_widen_line", True), ("judge_last", False)]:
+        assert (before[name] != after[name]).any() == is_adapted
     assert {"9350", "8615"} <= {event.get("digits") for event in events}
 
 

@@ -13,6 +13,7 @@ from rtarray.profile import load_profile
 from rtarray.speech import model
 from rtarray.speech.judge import ARRAYS
 from rtarray.speech.network import Network
+from rtarray.speech.reviewer import PREFIX
 
 RULES_OF_FORMAT_2 = {
     "pause_s": 0.4, "alone": [0.6, 0.58, 0.45, 0.4], "in_sentence": [2.0, 0.8, 0.55, 0.42],
@@ -47,7 +48,8 @@ def refused(folder, broken, cause):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_arrays_that_do_not_fit_never_reach_a_kernel(method, folder):
+def test_arrays_that_do_not_fit_never_reach_a_kernel(method, folder, monkeypatch):
+    monkeypatch.setattr(np, "savez_compressed", np.savez)  # which is far quicker
     whole = shipped(method)
     for name, array in whole.arrays.items():
         if array.ndim:
@@ -86,12 +88,16 @@ def test_a_network_of_format_1_scores_as_it_did(folder, monkeypatch):
 
 def test_a_network_of_format_2_is_believed_by_its_mean_posteriors(folder):
     whole = shipped("auto")
-    arrays = {name: array for name, array in whole.arrays.items() if name not in ARRAYS}
+    arrays = {
+        name: array
+        for name, array in whole.arrays.items()
+        if not name.startswith((PREFIX, *ARRAYS))
+    }
     with open(folder / "model.npz", "wb") as file:
         header = {"format": 2, "method": "auto", "units": whole.units, "rules": RULES_OF_FORMAT_2}
         np.savez(file, header=np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays)
     opened = load_recogniser("auto", folder / "model.npz")
-    assert (opened.judge, opened.rules.clear) == (None, 0.85)
+    assert (opened.judge, opened.reviewer, opened.rules.clear) == (None, None, 0.85)
     samples = soundfile.read(DEMO, dtype="float32")[0]
     assert sorted(digits(events_of(samples, load_profile("linear6"), opened))) == DEMO_DIGITS
 

@@ -1,9 +1,5 @@
-import importlib.util
-
 import numpy as np
-import pytest
-import scipy.special
-from support import require
+from support import collapsed, normalised
 
 from rtarray.features.enhanced import WIDTH
 from rtarray.speech.network import Network
@@ -19,13 +15,6 @@ def streamed(arrays, features, emissions):
     )
 
 
-def collapsed(logits, emissions):
-    scores = scipy.special.log_softmax(logits, axis=1)
-    return np.column_stack(
-        [scores[:, : emissions - 1], scipy.special.logsumexp(scores[:, emissions - 1 :], axis=1)]
-    )
-
-
 def test_the_streaming_network_against_its_literal_form():
     rng = np.random.default_rng(0)
     shapes = {
@@ -38,9 +27,6 @@ def test_the_streaming_network_against_its_literal_form():
     }
     features = rng.normal(size=(40, 6)).astype(np.float32)
 
-    def normalised(x):
-        return (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
-
     x = features.reshape(20, 12) @ w["first"] + w["first_bias"]
     for b, ahead in enumerate(w["ahead"]):
         padded = np.pad(x, ((4 - ahead, ahead), (0, 0)))
@@ -49,12 +35,6 @@ def test_the_streaming_network_against_its_literal_form():
         x = x + hidden @ w["narrow"][b] + w["narrow_bias"][b]
     literal = collapsed(normalised(x) @ w["last"] + w["last_bias"], 5)
     np.testing.assert_allclose(streamed(w, features, 5), literal[:-3], atol=0.02)
-
-
-@pytest.fixture
-def torch():
-    require(importlib.util.find_spec("torch"), "PyTorch")
-    return importlib.import_module("torch")
 
 
 def test_an_exported_network_is_the_trained_one(torch):

@@ -17,7 +17,7 @@ Noise = Annotated[list[Path] | None, Option(help="A manifest of noise. May be re
 Seed = Annotated[int, Option(min=0)]
 # Those that each kind of training needs, and those that it allows.
 _TRAINING_OPTIONS = {
-    "auto": (["speech"], ["noise", "start", "rooms", "steps"]),
+    "auto": (["speech"], ["noise", "start", "whisper", "rooms", "steps"]),
     "adapting": (["recordings", "array"], ["start", "steps"]),
     "subband": (["speech"], ["noise", "rooms", "steps"]),
     "evidence": (["speech"], ["utterances"]),
@@ -99,16 +99,19 @@ def train(
     start: Annotated[
         str | None, Option(help="A model to start from, or `shipped`, as adapting does.")
     ] = None,
+    whisper: Annotated[
+        Path | None, Option(help="Whisper tiny's weights, to start the reviewer afresh.")
+    ] = None,
     method: options.Method = MethodName.auto,
     work: Annotated[Path | None, Option(help="Where progress is kept. Default: OUT.work")] = None,
     rooms: Annotated[int | None, Option(min=1, help="To simulate.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Of descent.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Of descent, for each network.")] = None,
     utterances: Annotated[int | None, Option(min=50, help="For evidence. Default: 6000.")] = None,
 ) -> None:
     """Build a model from the `train` split of manifests, or adapt one. Run it again to resume."""
     given = {
         "speech": speech, "noise": noise, "recordings": recordings, "array": array, "start": start,
-        "rooms": rooms, "steps": steps, "utterances": utterances,
+        "whisper": whisper, "rooms": rooms, "steps": steps, "utterances": utterances,
     }  # fmt: skip
     task = "adapting" if recordings and method is MethodName.auto else method.value
     needed, allowed = _TRAINING_OPTIONS[task]
@@ -124,6 +127,9 @@ def train(
         from rtarray.methods import load_recogniser
 
         first = load_recogniser("auto", Path(start) if start and start != "shipped" else None).model
+        if whisper:
+            from rtarray.lab.whisper import from_whisper
+        reviewer = from_whisper(whisper) if whisper else None
         work = work or out.with_name(out.name + ".work")
         work.mkdir(0o700, parents=True, exist_ok=True)
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -137,7 +143,13 @@ def train(
             from rtarray.lab.network_model import train_network
 
             model = train_network(
-                said, noises, work, rooms or 1000, steps or 20_000, first if start else None
+                said,
+                noises,
+                work,
+                rooms or 1000,
+                steps or 20_000,
+                first if start else None,
+                reviewer,
             )
         elif task == "subband":
             from rtarray.lab.subband_model import train_subband

@@ -1,4 +1,4 @@
-"""The network, adapted to a site's own recordings. It labels them itself, from their digits."""
+"""The networks, adapted to a site's own recordings. The first labels them, from their digits."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -10,10 +10,10 @@ import torch
 from rtarray.errors import InputError
 from rtarray.features.enhanced import WIDTH
 from rtarray.frames import Block, Track
-from rtarray.lab.examples import save_examples
+from rtarray.lab.examples import read_examples, save_examples
 from rtarray.lab.hmms import forced_with_pauses
 from rtarray.lab.network import Network
-from rtarray.lab.network_model import fitted
+from rtarray.lab.network_model import fitted, fitted_reviewer
 from rtarray.lab.progress import console, track
 from rtarray.lab.scoring import NEAR_DEG, Said, read_truth
 from rtarray.lab.targets import CLASSES_OF, IGNORED, SILENCE, frame_at
@@ -22,6 +22,7 @@ from rtarray.profile import Profile
 from rtarray.spatial.geometry import degrees_apart
 from rtarray.speech.model import Model
 from rtarray.speech.network import STRIDE
+from rtarray.speech.reviewer import has_reviewer
 from rtarray.speech.vocabulary import WORDS
 
 MARGIN_S = 0.3
@@ -114,4 +115,9 @@ def adapt(start: Model, manifest: Path, profile: Profile, work: Path, steps: int
             f"only {found} strings were found in the recordings; give at least {FEWEST_STRINGS}, "
             "and check the array with `rtarray doctor`"
         )
-    return replace(start, arrays=start.arrays | fitted(examples, work, steps, start).export())
+    shards = list(map(read_examples, examples))
+    adapted = fitted(shards, work, steps, start)
+    arrays = start.arrays | adapted.export()
+    if has_reviewer(arrays):
+        arrays |= fitted_reviewer(shards, network, work, steps, start).export()
+    return replace(start, arrays=arrays)

@@ -1,15 +1,13 @@
 """The judge, trained on the words that a finished network finds in examples, right or wrong."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from rtarray.lab.examples import read_examples
-from rtarray.lab.fitting import disguised
+from rtarray.lab.excerpts import Shard, disguised
 from rtarray.lab.network import Network
 from rtarray.lab.progress import track
 from rtarray.lab.sequence_loss import emission_scores
@@ -48,14 +46,14 @@ def cases(scores: np.ndarray, classes: np.ndarray, graph: Graph) -> Iterator[Cas
 
 
 def fit_judge(known: list[Case], steps: int) -> dict[str, np.ndarray]:
-    clues = torch.from_numpy(np.stack([case[0] for case in known]))
+    inputs = torch.from_numpy(np.stack([case[0] for case in known]))
     is_right = torch.tensor([float(case[1]) for case in known])
     layers = nn.Linear(CLUES, HIDDEN), nn.Linear(HIDDEN, 1)
     judge = nn.Sequential(layers[0], nn.ReLU(), layers[1])
     optimiser = torch.optim.AdamW(judge.parameters(), weight_decay=0.1)
     for step in range(steps):
-        chosen = torch.randint(len(clues), (BATCH,))
-        log_odds = judge(clues[chosen])[:, 0]
+        chosen = torch.randint(len(inputs), (BATCH,))
+        log_odds = judge(inputs[chosen])[:, 0]
         optimiser.param_groups[0]["lr"] = PEAK_RATE * (1 - step / steps)
         optimiser.zero_grad()
         functional.binary_cross_entropy_with_logits(log_odds, is_right[chosen]).backward()  # type: ignore[no-untyped-call]
@@ -66,11 +64,10 @@ def fit_judge(known: list[Case], steps: int) -> dict[str, np.ndarray]:
     }
 
 
-def train_judge(network: Network, examples: list[Path], graph: Graph) -> dict[str, np.ndarray]:
+def train_judge(network: Network, shards: list[Shard], graph: Graph) -> dict[str, np.ndarray]:
     """Its arrays; none, for a network that finds no word."""
     torch.manual_seed(0)
-    known, rooms = list[Case](), examples[-MOST_ROOMS:]
-    for path in track(rooms, "Collecting words to judge"):
-        features, classes = read_examples(path)
+    known, rooms = list[Case](), shards[-MOST_ROOMS:]
+    for features, classes in track(rooms, "Collecting words to judge"):
         known += cases(room_scores(network.eval(), features), classes, graph)
     return fit_judge(known, STEPS_PER_ROOM * len(rooms)) if known else {}

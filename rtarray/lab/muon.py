@@ -23,8 +23,8 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
 class Muon(torch.optim.Optimizer):
     """Its steps are as large as AdamW's at the same rate."""
 
-    def __init__(self, matrices: Iterable[torch.Tensor], weight_decay: float) -> None:
-        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay})
+    def __init__(self, matrices: Iterable[torch.Tensor], rate: float, weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": rate, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:

@@ -9,15 +9,20 @@ from torch.nn import functional
 
 from rtarray.errors import InputError
 from rtarray.features.enhanced import GROUPS, WIDTH
+from rtarray.lab.muon import Muon
 from rtarray.lab.targets import CLASSES, SAME_SOUND
 from rtarray.speech.network import STRIDE
 
 CHANNELS, HIDDEN, TAPS = 192, 448, 7
-DROPOUT = 0.1
+DROPOUT, PEAK_RATE, WEIGHT_DECAY = 0.1, 2e-3, 0.1
 LOOK_AHEAD = (1, 1, 1, 1, 1, 0, 0, 0)  # steps, for each block
 # Brings log powers and shares to about zero mean and unit spread.
 OFFSET = torch.tensor([-8.0, 0.4, -2.5, 0.5, 0.3]).repeat_interleave(torch.tensor(GROUPS))
 SCALE = torch.tensor([1 / 3, 2.0, 0.6, 3.0, 3.0]).repeat_interleave(torch.tensor(GROUPS))
+# A digit's part scores as the same sound in other words, plus what is its own. So the scarce digits
+# learn from all speech.
+TYING = torch.eye(CLASSES)
+TYING[range(len(SAME_SOUND)), SAME_SOUND] = 1
 
 
 class Block(nn.Module):
@@ -47,24 +52,29 @@ def _normalised(x: torch.Tensor) -> torch.Tensor:
 
 
 class Network(nn.Module):
+    lag_steps = sum(LOOK_AHEAD)
+
     def __init__(self) -> None:
         super().__init__()
         self.first = nn.Linear(STRIDE * WIDTH, CHANNELS)
         self.blocks = nn.ModuleList(Block(ahead) for ahead in LOOK_AHEAD)
         self.last = nn.Linear(CHANNELS, CLASSES)
-        # A digit's part scores as the same sound in other words, plus what is its own. So the
-        # scarce digits learn from all speech.
-        self.tying = torch.eye(CLASSES)
-        self.tying[range(len(SAME_SOUND)), SAME_SOUND] = 1
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """(batch, frames, WIDTH) to logits (batch, frames / STRIDE, CLASSES)."""
         x = self.first(((features - OFFSET) * SCALE).reshape(len(features), -1, STRIDE * WIDTH))
         for block in self.blocks:
             x = block(x)
-        return functional.linear(
-            _normalised(x), self.tying @ self.last.weight, self.tying @ self.last.bias
-        )
+        return functional.linear(_normalised(x), TYING @ self.last.weight, TYING @ self.last.bias)
+
+    def optimisers(self) -> list[torch.optim.Optimizer]:
+        """Each at its peak rate."""
+        matrices = [p for name, p in self.blocks.named_parameters() if name.endswith("weight")]
+        others = [p for p in self.parameters() if not any(p is matrix for matrix in matrices)]
+        return [
+            Muon(matrices, PEAK_RATE, WEIGHT_DECAY),
+            torch.optim.AdamW(others, PEAK_RATE, weight_decay=0.01),
+        ]
 
     @torch.no_grad()
     def adopt(self, arrays: Mapping[str, np.ndarray]) -> None:
@@ -80,8 +90,8 @@ class Network(nn.Module):
             for name in ("widen", "narrow"):
                 block.get_parameter(f"{name}.weight").copy_(given[name][index].T)
                 block.get_parameter(f"{name}.bias").copy_(given[f"{name}_bias"][index])
-        self.last.weight.copy_(torch.linalg.solve(self.tying, given["last"].T))
-        self.last.bias.copy_(torch.linalg.solve(self.tying, given["last_bias"]))
+        self.last.weight.copy_(torch.linalg.solve(TYING, given["last"].T))
+        self.last.bias.copy_(torch.linalg.solve(TYING, given["last_bias"]))
 
     def export(self) -> dict[str, np.ndarray]:
         """The arrays of `speech.network`, each matrix (inputs, outputs)."""
@@ -95,8 +105,8 @@ class Network(nn.Module):
             "widen_bias": torch.stack([block.widen.bias for block in blocks]),
             "narrow": torch.stack([block.narrow.weight.T for block in blocks]),
             "narrow_bias": torch.stack([block.narrow.bias for block in blocks]),
-            "last": (self.tying @ self.last.weight).T,
-            "last_bias": self.tying @ self.last.bias,
+            "last": (TYING @ self.last.weight).T,
+            "last_bias": TYING @ self.last.bias,
         }
         arrays = {
             name: tensor.detach().numpy().astype(np.float16) for name, tensor in tensors.items()

@@ -16,7 +16,8 @@ from rtarray.hearing import geometry_of
 from rtarray.lab import targets
 from rtarray.lab.corpus import Utterance
 from rtarray.lab.examples import read_examples, simulated_examples
-from rtarray.lab.fitting import batch, frame_loss
+from rtarray.lab.excerpts import batch
+from rtarray.lab.fitting import frame_loss
 from rtarray.lab.hmms import Cut, Example, fit_hmms
 from rtarray.lab.network_model import FILLER_IN_TRAINING, digit_loop
 from rtarray.lab.progress import track

@@ -19,7 +19,7 @@ HEAD = 64  # channels
 BLOCK_LAYERS = ("attend", "merge", "widen", "narrow")
 FEWEST_STEPS, MOST_STEPS = 40, 64  # that it hears at once
 LEAD_STEPS = 6  # at the start of those, which are only context
-WEIGHT = 0.6  # of its scores, beside the first network's
+WEIGHT = 0.75  # of its scores, beside the first network's
 
 Layer = tuple[np.ndarray, np.ndarray]  # as `layers.laid_out` gives them, in int8 and float32
 

@@ -12,7 +12,7 @@ from rtarray.speech.vocabulary import DIGIT_OF
 CONTEXT_S = 0.45  # other speech this close to a string puts it in a sentence
 SENTENCE_S = 0.1  # how much of it
 PATIENT_PAUSE_S = 2.5  # the pause that ends a string which is short of its expected length
-HOPELESS, SURE = 0.05, 0.97  # the posteriors between which a word is in doubt
+HOPELESS, SURE = 0.03, 0.98  # the posteriors between which a word is in doubt
 MAX_WORDS = 200  # a longer string comes in pieces
 
 
