@@ -127,9 +127,11 @@ def train(
         from rtarray.methods import load_recogniser
 
         first = load_recogniser("auto", Path(start) if start and start != "shipped" else None).model
+        reviewer = None
         if whisper:
             from rtarray.lab.whisper import from_whisper
-        reviewer = from_whisper(whisper) if whisper else None
+
+            reviewer = from_whisper(whisper)
         work = work or out.with_name(out.name + ".work")
         work.mkdir(0o700, parents=True, exist_ok=True)
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -142,15 +144,8 @@ def train(
         elif task == "auto":
             from rtarray.lab.network_model import train_network
 
-            model = train_network(
-                said,
-                noises,
-                work,
-                rooms or 1000,
-                steps or 20_000,
-                first if start else None,
-                reviewer,
-            )
+            sizes = rooms or 1000, steps or 20_000
+            model = train_network(said, noises, work, *sizes, first if start else None, reviewer)
         elif task == "subband":
             from rtarray.lab.subband_model import train_subband
 

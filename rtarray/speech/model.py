@@ -10,7 +10,7 @@ import numpy as np
 from rtarray.speech.grammar import Unit
 from rtarray.speech.strings import Rules
 
-FORMAT = 3  # adds the judge, which earlier formats do without
+FORMAT = 3  # adds the judge and the reviewer, which earlier formats do without
 MAX_BYTES = 256 << 20  # unpacked
 
 

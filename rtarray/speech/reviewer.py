@@ -125,7 +125,7 @@ def _attended(x: np.ndarray) -> np.ndarray:
 
 @kernel
 def _gelu(x: np.ndarray) -> np.ndarray:
-    """In place, in the form that uses tanh. The limit keeps subnormal numbers out."""
+    """In place, in the tanh form, written as a logistic. The limit keeps subnormal numbers out."""
     for row in range(len(x)):
         for c in range(0, x.shape[1], LANES):
             value = load(x, (row, c))

@@ -66,6 +66,8 @@ class Rules(msgspec.Struct, frozen=True):
 
 
 class Listener:
+    """Groups a trail's digits into strings, which hold `length` of them if that is given."""
+
     def __init__(self, trail: Trail, rules: Rules, length: int | None) -> None:
         self._trail, self._rules, self._length = trail, rules, length
         self._closed_s = -math.inf  # the end of the last string
