@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Protocol
@@ -77,9 +78,17 @@ def shipped_model(method: str) -> Path:
 
 
 def load_recogniser(method: str = "auto", model: Path | None = None) -> Recogniser:
-    """The method's shipped model, or the one in the file `model`."""
+    """The method's shipped model, which is read once, or the one in the file `model`."""
     method_named(method)
-    path = model or shipped_model(method)
+    return _read(method, model) if model else _shipped(method)
+
+
+@cache
+def _shipped(method: str) -> Recogniser:
+    return _read(method, shipped_model(method))
+
+
+def _read(method: str, path: Path) -> Recogniser:
     try:
         with open(path, "rb") as file:
             loaded = Model.read(file)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import msgspec
@@ -15,7 +16,7 @@ from support import DEMO, DEMO_DIGITS, RATE, ROOT, digits, free_field, speech, s
 
 import rtarray
 from rtarray.events import AnyEvent
-from rtarray.methods import METHODS
+from rtarray.methods import METHODS, load_recogniser
 from rtarray.profile import load_profile
 
 REPLAY = ("run", "--array", "linear6", "--replay", DEMO, "--speed", 0)
@@ -27,6 +28,16 @@ def test_pushing_samples(dtype, recognisers):
     events = transcriber.push(soundfile.read(DEMO, dtype=dtype)[0]) + transcriber.finish()
     assert events == list(rtarray.transcribe(DEMO, "linear6"))
     assert sorted(digits(events)) == DEMO_DIGITS
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_threads_share_a_shipped_model_and_do_not_disturb_each_other(method, recognisers):
+    def heard(_):
+        return list(rtarray.transcribe(DEMO, "linear6", method=method))
+
+    assert load_recogniser(method) is recognisers[method]
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(heard, range(3))) == [heard(0)] * 3
 
 
 def test_a_subscriber_loads_no_kernels():
