@@ -70,6 +70,12 @@ def aligned(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned_copy(array: np.ndarray, dtype: type) -> np.ndarray:
+    out = aligned(array.shape, dtype)
+    out[:] = array
+    return out
+
+
 class _Lanes(types.Type):
     def __init__(self, parts: int) -> None:
         self.parts = parts

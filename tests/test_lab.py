@@ -1,7 +1,6 @@
 """Manifests, scoring, simulation and training."""
 
 import csv
-import importlib.util
 import shutil
 
 import numpy as np
@@ -183,8 +182,7 @@ def test_training_the_evidence_method(small_corpus, processes, folder):
     assert any(event.get("digits") for event in events)
 
 
-def test_training_the_network_resumes(small_corpus, processes, folder):
-    require(importlib.util.find_spec("torch"), "PyTorch")
+def test_training_the_network_resumes(small_corpus, processes, folder, torch):
     command = ("train", folder / "m.npz", "--speech", small_corpus, "--rooms", 1, "--steps")
     log = processes.run(*command, 3).stderr
     assert all(f"{name}, step 3 of 3" in log for name in ("Network", "Reviewer"))
@@ -200,8 +198,7 @@ def test_training_the_network_resumes(small_corpus, processes, folder):
     )
 
 
-def test_adapting_labels_recordings_and_learns_them(processes, folder):
-    require(importlib.util.find_spec("torch"), "PyTorch")
+def test_adapting_labels_recordings_and_learns_them(processes, folder, torch):
     from rtarray.lab.examples import read_examples
 
     rows = [

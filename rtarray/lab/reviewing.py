@@ -43,12 +43,16 @@ class Practice:
             for kind, is_so in kinds.items():
                 if is_so.any():
                     self._places.setdefault(kind, []).append((shard, np.flatnonzero(is_so)))
+        self._sizes = {
+            kind: np.array([len(places) for _, places in found])
+            for kind, found in self._places.items()
+        }
 
     def batch(self, rng: np.random.Generator) -> Batch:
         steps, centres = int(rng.integers(FEWEST_STEPS - 4, MOST_STEPS + 5)), []
         odds = np.array([ODDS[kind] for kind in self._places])
         for kind in rng.choice(list(self._places), BATCH_STEPS // steps, p=odds / odds.sum()):
-            sizes = np.array([len(places) for _, places in self._places[kind]])
+            sizes = self._sizes[kind]
             shard, places = self._places[kind][rng.choice(len(sizes), p=sizes / sizes.sum())]
             centres.append(
                 (shard, STRIDE * int(rng.choice(places) + steps * rng.uniform(-0.25, 0.2)))

@@ -10,7 +10,17 @@ from typing import Any
 import numpy as np
 
 from rtarray.elementary import exp, log, normal_tail
-from rtarray.lanes import LANES, aligned, fill, helper, kernel, larger, load, sqrt, store
+from rtarray.lanes import (
+    LANES,
+    aligned_copy,
+    fill,
+    helper,
+    kernel,
+    larger,
+    load,
+    sqrt,
+    store,
+)
 from rtarray.speech.scorers import Separately
 
 DELTA = np.array([-2, -1, 0, 1, 2], np.float32) / 10  # the slope through five frames
@@ -36,9 +46,7 @@ class Mixtures:
                 array, [(0, -self.states % LANES)] + [(0, 0)] * (array.ndim - 1), "edge"
             )
             moved = np.moveaxis(padded.reshape(-1, LANES, *array.shape[1:]), 1, -1)
-            out = aligned(moved.shape)
-            out[:] = moved
-            return out
+            return aligned_copy(moved, np.float32)
 
         self._log_weights = in_lanes(np.log(weights + 1e-30))
         self._peaks = self._log_weights + in_lanes(-0.5 * np.log(2 * np.pi * variances).sum(axis=2))

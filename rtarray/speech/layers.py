@@ -5,15 +5,9 @@ from typing import Any
 import numpy as np
 
 from rtarray.elementary import exp
-from rtarray.lanes import LANES, aligned, fill, helper, kernel, larger, load, peak, store, total
+from rtarray.lanes import LANES, fill, helper, kernel, larger, load, peak, store, total
 
 NO_FLOOR = -np.inf
-
-
-def aligned_copy(array: np.ndarray, dtype: type) -> np.ndarray:
-    out = aligned(array.shape, dtype)
-    out[:] = array
-    return out
 
 
 def laid_out(matrix: np.ndarray, bias: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rtarray.lanes import LANES, aligned, kernel, load, store
-from rtarray.speech.layers import NO_FLOOR, aligned_copy, dense, laid_out, log_posteriors, normalise
+from rtarray.lanes import LANES, aligned, aligned_copy, kernel, load, store
+from rtarray.speech.layers import NO_FLOOR, dense, laid_out, log_posteriors, normalise
 
 STRIDE = 2  # frames in a step
 MOST_TALKERS = 16

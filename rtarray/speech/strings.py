@@ -112,11 +112,9 @@ class Listener:
         over_s = self._trail.now_s - self._rules.pause_s
         return [
             word
-            for string in strings
+            for string in filter(self._rules.may_believe, strings)
             for word in string.words
-            if (string.is_closed or word.end_s < over_s)
-            and word.posterior < SURE
-            and self._rules.may_believe(string)
+            if (string.is_closed or word.end_s < over_s) and word.posterior < SURE
         ]
 
     def _has_ended(self, words: list[Piece], at_s: float, path: list[Piece]) -> bool:
