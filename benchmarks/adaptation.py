@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from common import RTARRAY
 
-from rtarray.speech.vocabulary import WORDS
+from rtarray.acoustic.vocabulary import WORDS
 
 VOICES = {"site": ("m1", "m2", "m3", "f1", "f2"), "check": ("m4", "m7", "f3", "f4")}
 ARRAY = ("--array", "respeaker-usb-4")

@@ -25,14 +25,15 @@ from unittest import mock
 import msgspec
 import numpy as np
 
+from rtarray.acoustic.model import Model
+from rtarray.acoustic.units import FILLER
 from rtarray.events import Final
-from rtarray.methods import Recogniser, shipped_model
-from rtarray.pipeline import transcribe
+from rtarray.frontend.spatial.geometry import Place
+from rtarray.frontend.spatial.talkers import Talker, Tracker
+from rtarray.methods import method_named
+from rtarray.methods.loading import shipped_model
+from rtarray.methods.pipeline import transcribe
 from rtarray.profile import load_profile
-from rtarray.spatial.geometry import Place
-from rtarray.spatial.talkers import Talker, Tracker
-from rtarray.speech.grammar import FILLER
-from rtarray.speech.model import Model
 
 
 def told(azimuths_deg, distance_m):
@@ -66,7 +67,7 @@ def main(referee, names):
         msgspec.structs.replace(u, entry=-1e9) if u.name == FILLER else u for u in model.units
     )
     digits_only = replace(model, units=units, rules=open_rules)
-    usual, credulous = Recogniser(model), Recogniser(digits_only)
+    usual, credulous = map(method_named("auto").recogniser, (model, digits_only))
 
     def errors(stem, recogniser, only_when_said=False):
         truth = json.loads(stem.with_suffix(".json").read_text())

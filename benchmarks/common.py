@@ -13,10 +13,10 @@ import soundfile
 import soxr
 
 import rtarray
-from rtarray.lab.simulation import Conditions, Material, render
+from rtarray.acoustic.vocabulary import WORDS
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.simulate.recordings import Conditions, Material, render
 from rtarray.profile import load_profile
-from rtarray.spatial.stft import RATE_HZ
-from rtarray.speech.vocabulary import WORDS
 
 RTARRAY = (sys.executable, "-m", "rtarray")
 

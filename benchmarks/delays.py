@@ -15,13 +15,13 @@ from common import row, strings_of
 from msgspec.structs import replace
 
 import rtarray
-from rtarray.lab.alignment import Aligner
-from rtarray.lab.corpus import read_clip, spoken_span
-from rtarray.lab.simulation import Conditions, render
-from rtarray.methods import load_recogniser
-from rtarray.pipeline import Pipeline
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.data.alignment import Aligner
+from rtarray.lab.data.corpus import read_clip, spoken_span
+from rtarray.lab.simulate.recordings import Conditions, render
+from rtarray.methods.loading import load_recogniser
+from rtarray.methods.pipeline import Pipeline
 from rtarray.profile import Listening, load_profile
-from rtarray.spatial.stft import RATE_HZ
 
 
 def main(manifest):

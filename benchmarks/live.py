@@ -17,9 +17,10 @@ from common import daemon, family, family_cpu_s, row, running, scene, strings_of
 
 import rtarray
 from rtarray import frames
-from rtarray.frontend import Frontend
+from rtarray.frontend.stft import BLOCK_S, RATE_HZ
+from rtarray.frontend.stream import Frontend
+from rtarray.methods import method_named
 from rtarray.profile import load_profile
-from rtarray.spatial.stft import BLOCK_S, RATE_HZ
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from virtual_array import VirtualArray
@@ -116,7 +117,7 @@ def latency(card, *_):
 def arrays(card, samples):
     """One decoder, fed in real time with many arrays' frames."""
     blocks, inlet = (
-        Frontend(load_profile("linear6"), RATE_HZ).push(samples),
+        Frontend(load_profile("linear6"), RATE_HZ, method_named("auto")).push(samples),
         f"ipc://{card.folder}/frames",
     )
     with (

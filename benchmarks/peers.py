@@ -17,11 +17,11 @@ from common import sphinx
 from nara_wpe.wpe import wpe_v8
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
+from rtarray.acoustic.vocabulary import DIGIT_OF, WORDS
 from rtarray.events import Final
-from rtarray.lab.scoring import confusions, read_truth, score
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.evaluate.scoring import confusions, read_truth, score
 from rtarray.profile import load_profile
-from rtarray.spatial.stft import RATE_HZ
-from rtarray.speech.vocabulary import DIGIT_OF, WORDS
 
 MARGIN_S = 0.25
 TALKERS = 2

@@ -17,9 +17,9 @@ import soxr
 from common import row
 
 import rtarray
-from rtarray.doctor.examination import examine
+from rtarray.frontend.stft import RATE_HZ
 from rtarray.profile import load_profile
-from rtarray.spatial.stft import RATE_HZ
+from rtarray.setup.doctor.examination import examine
 
 
 def with_mic(samples, level):

@@ -27,8 +27,8 @@ import zmq
 from common import row, running, scene, strings_of
 
 import rtarray
-from rtarray.lab.scoring import confusions
-from rtarray.spatial.stft import RATE_HZ
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.evaluate.scoring import confusions
 
 LOOP_S = 512  # a whole number of blocks
 IN_AUDIO = ("NaN", "zeros", "dead", "noisy", "clipped", "offset", "quiet")
@@ -45,13 +45,13 @@ FAULTS_AN_HOUR = 5
 # Run inside each decoder: what it published, so that a loss is not confused with a rejection.
 LOGGING = """
 import os
-from rtarray.daemon.outlet import Outlet
-publish, log = Outlet.publish, os.open(os.environ["LOG"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+from rtarray.daemon.publisher import Publisher
+publish, log = Publisher.publish, os.open(os.environ["LOG"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 def logged(self, event):
     if event.type in ("final", "talkers"):
         os.write(log, b"%d %f\\n" % (event.type == "final", event.emitted_s))
     publish(self, event)
-Outlet.publish = logged
+Publisher.publish = logged
 """
 
 

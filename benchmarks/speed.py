@@ -31,7 +31,7 @@ from common import (
 )
 
 import rtarray
-from rtarray.spatial.stft import RATE_HZ
+from rtarray.frontend.stft import RATE_HZ
 
 ARRAYS = {4: "respeaker-usb-4", 6: "linear6", 11: "nested11", 16: "minidsp-uma-16"}
 CASES = [  # method, microphones, talkers, rate

@@ -21,19 +21,18 @@ import numpy as np
 from common import cpu_s, row, scene, strings_of
 
 import rtarray
-from rtarray.features import enhanced, evidence
-from rtarray.spatial import (
+from rtarray.acoustic import bands, gaussians, network, reviewer
+from rtarray.decoding.talker import TalkerDecoder
+from rtarray.frontend import health, stft
+from rtarray.frontend.features import enhanced, evidence
+from rtarray.frontend.spatial import (
     dereverberation,
-    health,
     localisation,
     separation,
-    stft,
     superdirective,
     talkers,
 )
-from rtarray.spatial.stft import BINS, BLOCK_FRAMES, RATE_HZ, WINDOW
-from rtarray.speech import bands, gaussians, network, reviewer
-from rtarray.voice import Voice
+from rtarray.frontend.stft import BINS, BLOCK_FRAMES, RATE_HZ, WINDOW
 
 T = BLOCK_FRAMES
 
@@ -83,7 +82,7 @@ STAGES = {  # what is timed, and its operations
     "Dereverberation": (dereverberation.Dereverberator, "push", wpe_operations),
     "Finding talkers": (talkers.Tracker, "push", None),
     "Masks": (separation, "classify", mask_operations),
-    "Densities and weights": (separation, "_learn", beam_operations),
+    "Covariances and weights": (separation, "_learn", beam_operations),
     "Beams and features": (enhanced, "_describe", lambda x, _, s, *__: 16 * x.size * (len(s) - 1)),
     "Network": (network.NetworkScorer, "push", network_operations),
     "Clustering": (localisation.Localiser, "_masks", None),
@@ -91,7 +90,7 @@ STAGES = {  # what is timed, and its operations
     "Mixtures under evidence": (gaussians.EvidenceScorer, "push", None),
     "Sub-arrays": (superdirective.Beamformer, "push", None),
     "Bands' mixtures": (bands.BandScorer, "push", None),
-    "Search and strings": (Voice, "hear", None),
+    "Search and strings": (TalkerDecoder, "hear", None),
     "Reviews": (reviewer.Reviewer, "__call__", review_operations),
 }
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
 
-from rtarray import pipeline
 from rtarray.events import Event
-from rtarray.methods import load_recogniser
+from rtarray.methods import pipeline
+from rtarray.methods.loading import load_recogniser
 from rtarray.profile import load_profile
 
 Name = str | PathLike[str]

@@ -33,7 +33,7 @@ class Sender(msgspec.Struct, array_like=True):
     """What the capture process adds."""
 
     run: Name = ""  # tells this process from any other
-    post: Name = ""  # the same for the process that replaces it; empty for a replay
+    source_id: Name = ""  # the same for the process that replaces it; empty for a replay
     unix_time: Seconds | None = None
     load: Annotated[float, Meta(ge=0, le=1e4)] | None = None
 

@@ -13,7 +13,8 @@ from support import DEMO, Processes, plain_subscriber, require
 from virtual_array import VirtualArray
 
 from rtarray.daemon.warmup import warm_decoder, warm_frontend
-from rtarray.methods import METHODS, load_recogniser
+from rtarray.methods import METHODS
+from rtarray.methods.loading import load_recogniser
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None

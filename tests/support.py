@@ -18,7 +18,7 @@ import soundfile
 import zmq
 
 from rtarray.events import Final
-from rtarray.pipeline import Pipeline
+from rtarray.methods.pipeline import Pipeline
 from rtarray.profile import Mic, Profile
 
 ROOT = Path(__file__).parent.parent

@@ -16,7 +16,8 @@ from support import DEMO, DEMO_DIGITS, RATE, ROOT, digits, free_field, speech, s
 
 import rtarray
 from rtarray.events import AnyEvent
-from rtarray.methods import METHODS, load_recogniser
+from rtarray.methods import METHODS
+from rtarray.methods.loading import load_recogniser
 from rtarray.profile import load_profile
 
 REPLAY = ("run", "--array", "linear6", "--replay", DEMO, "--speed", 0)

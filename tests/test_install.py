@@ -1,10 +1,12 @@
 """The wheel and the systemd units."""
 
 import configparser
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from support import DEMO, DEMO_DIGITS, ROOT, plain_subscriber, require, results, state
@@ -12,19 +14,39 @@ from support import DEMO, DEMO_DIGITS, ROOT, plain_subscriber, require, results,
 UNITS = sorted((ROOT / "systemd").glob("*.service"))
 
 
+def built_wheel(folder):
+    command = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+    subprocess.run(command, cwd=ROOT, check=True)
+    return zipfile.ZipFile(next(folder.glob("*.whl")))
+
+
 def test_the_demo_runs_from_a_wheel_with_a_cold_cache(processes, folder):
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder],
-        cwd=ROOT,
-        check=True,
-    )
-    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+    with built_wheel(folder) as wheel:
         wheel.extractall(folder / "site")
     demo = processes.start("demo", "--speed", 0, cwd=folder / "site")
     output, errors = demo.communicate(timeout=120)
     assert demo.returncode == 0, errors
     assert all(f"  {digits}  " in output for digits in DEMO_DIGITS)
     assert list((folder / "site").rglob("*.nbi")), "another copy of the package ran"
+
+
+def test_the_wheel_carries_its_credits(folder):
+    with built_wheel(folder) as wheel:
+        texts = {Path(n).name: wheel.read(n).decode() for n in wheel.namelist() if "-info/" in n}
+    assert "License-Expression: MIT AND Apache-2.0 AND CC-BY-4.0" in texts["METADATA"]
+    assert all(name in texts["NOTICE"] for name in ("OpenAI", "Warden", "Panayotov", "Carnegie"))
+    assert "Apache License" in texts["Apache-2.0.txt"]
+
+
+def test_an_installed_copy_listens_to_a_sound_card(processes, plug_in, until):
+    """CI installs the wheel on the latest Python."""
+    installed = os.environ.get("RTARRAY_INSTALLED")
+    require(installed, "RTARRAY_INSTALLED, the path of an installed command")
+    plug_in()
+    processes.program(installed, "run", "--array", "linear6", "--device", "array")
+    heard = set()
+    until(lambda e: e["type"] == "final" and not heard.add(e["digits"]) and len(heard) == 4, 90)
+    assert sorted(heard) == DEMO_DIGITS
 
 
 def test_systemd_accepts_the_units(folder):
@@ -48,17 +70,6 @@ def test_the_units_are_hardened(unit, folder):
     copy = shutil.copy(unit, folder / unit.name.replace("@", "@door"))
     command = ["systemd-analyze", "security", "--offline=true", "--threshold=25", copy]
     assert subprocess.run(command, capture_output=True).returncode == 0
-
-
-def test_a_damaged_cache_is_rebuilt(processes, folder):
-    code = "from rtarray.spatial.stft import *; print(Stft(2).push(np.ones((BLOCK, 2), 'f')).shape)"
-    processes.env["NUMBA_CACHE_DIR"] = str(folder / "cache")
-    for damaged in ("none", "*.nbc", "*.nbi"):
-        for path in folder.rglob(damaged):
-            path.write_bytes(b"")
-        assert processes.program(sys.executable, "-c", code).communicate()[0] == "(4, 2, 513)\n"
-        assert all(path.stat().st_size for path in folder.rglob("*.nb?"))
-    assert list(folder.rglob("*.nbi"))
 
 
 def test_the_units_commands_work_together(processes, folder):

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtarray.lab.corpus import active_level, spoken_span
-from rtarray.lab.rooms import Room
-from rtarray.lab.scenes import capsules
-from rtarray.lab.voices import Kokoro
+from rtarray.frontend.spatial.geometry import Place
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.data.corpus import active_level, spoken_span
+from rtarray.lab.data.voices import Kokoro
+from rtarray.lab.simulate.rooms import Room
+from rtarray.lab.simulate.scenes import capsules
 from rtarray.profile import load_profile
-from rtarray.spatial.geometry import Place
-from rtarray.spatial.stft import RATE_HZ
 
 ROOT = Path(__file__).parent.parent
 # Each talker's azimuth, the seed of their voice, and when they say what.

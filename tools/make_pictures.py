@@ -9,8 +9,8 @@ from pathlib import Path
 from rich.console import Console
 
 import rtarray
-from rtarray.cli.board import Board
 from rtarray.cli.daemon import DEMO
+from rtarray.cli.monitor import Monitor
 
 DOCS, RECORDING = Path(__file__).parent.parent / "docs", DEMO / "two-talkers.flac"
 SHOWN_AT_S = 8.45
@@ -24,7 +24,7 @@ xmlns="http://www.w3.org/2000/svg"><style>
 <g class="{unique_id}-matrix">{matrix}</g></g></svg>
 """
 
-board, console = Board(), Console(width=80, record=True, file=io.StringIO(), force_terminal=True)
+screen, console = Monitor(), Console(width=80, record=True, file=io.StringIO(), force_terminal=True)
 run = (sys.executable, "-m", "rtarray", "run", "--array", "linear6", "--replay", RECORDING)
 with (
     tempfile.TemporaryDirectory() as folder,
@@ -32,8 +32,8 @@ with (
     subprocess.Popen([*run, "--publish", endpoint]),
 ):
     while (event := events.receive()).emitted_s < SHOWN_AT_S:
-        board.take(event)
-    console.print(board)
+        screen.take(event)
+    console.print(screen)
 console.save_svg(DOCS / "monitor.svg", title="rtarray monitor", code_format=FRAME, unique_id="m")
 inspect = ("inspect", RECORDING, DOCS / "inspect.png", "--array", "linear6")
 subprocess.run([sys.executable, "-m", "rtarray", *inspect], check=True)

@@ -46,7 +46,7 @@ def _endpoint(given: str | None, name: str, keys: options.Keys) -> str:
     return default_endpoint(name) if given is None else check_endpoint(given, keys)
 
 
-def demo(method: options.Method = MethodName.auto, speed: Speed = None) -> None:
+def demo(method: options.Method = options.DEFAULT_METHOD, speed: Speed = None) -> None:
     """Replay a bundled recording of two talkers through the daemon. Needs no sound card."""
     capture = _capture_settings(load_profile("linear6"), method, DEMO / "two-talkers.flac", speed)
     print((DEMO / "two-talkers.txt").read_text(encoding="utf-8"), flush=True)
@@ -64,7 +64,7 @@ def run(
     publish: Publish = None,
     keys: options.Keys = None,
     audio: Audio = False,
-    method: options.Method = MethodName.auto,
+    method: options.Method = options.DEFAULT_METHOD,
     model: options.ModelFile = None,
     sector: options.Sector = None,
     ignore: options.Ignore = None,
@@ -92,7 +92,7 @@ def capture(
     frames: Frames = None,
     keys: options.Keys = None,
     audio: Audio = False,
-    method: options.Method = MethodName.auto,
+    method: options.Method = options.DEFAULT_METHOD,
     sector: options.Sector = None,
     ignore: options.Ignore = None,
     length: options.Length = None,
@@ -113,7 +113,7 @@ def decode(
     frames: Frames = None,
     publish: Publish = None,
     keys: options.Keys = None,
-    method: options.Method = MethodName.auto,
+    method: options.Method = options.DEFAULT_METHOD,
     model: options.ModelFile = None,
 ) -> None:
     """The second half of `run`: take frames from any number of arrays, and publish events."""

@@ -18,7 +18,7 @@ from rtarray.profile import Profile, load_profile, shipped_profiles
 
 if TYPE_CHECKING:
     from rtarray.audio.files import Recording
-    from rtarray.audio.take import Take
+    from rtarray.audio.recorder import Recorder
 
 WAV_BYTES = (1 << 32) - (1 << 20)
 
@@ -49,11 +49,11 @@ def devices() -> None:
 
 def _opened(
     profile: Profile, device: str | None, replay: Path | None
-) -> "AbstractContextManager[Recording | Take]":
+) -> AbstractContextManager[Recording | Recorder]:
     from rtarray.audio.files import open_recording
-    from rtarray.audio.take import open_take
+    from rtarray.audio.recorder import open_recorder
 
-    return open_recording(replay, profile) if replay else open_take(device or "", profile)
+    return open_recording(replay, profile) if replay else open_recorder(device or "", profile)
 
 
 def doctor(
@@ -70,8 +70,8 @@ def doctor(
     save: Annotated[Path | None, Option(help="A new file for the corrected profile.")] = None,
 ) -> None:
     """Listen to a little speech, and say what is wrong. Exits 0 if healthy, and 1 if not."""
-    from rtarray.audio.take import first_frames
-    from rtarray.doctor.examination import examine
+    from rtarray.audio.recorder import first_frames
+    from rtarray.setup.doctor.examination import examine
 
     array, device = options.array_and_device(array, device, replay)
     profile = load_profile(array)
@@ -102,7 +102,7 @@ def record(
     seconds: Annotated[float | None, Option(min=0.1, help="Default: until Ctrl-C.")] = None,
 ) -> None:
     """Save an array's raw channels, for --replay, `transcribe` and `inspect`."""
-    from rtarray.audio.take import first_frames
+    from rtarray.audio.recorder import first_frames
     from rtarray.audio.talker_files import new_audio_file
 
     array, device = options.array_and_device(array, device, None)
@@ -134,9 +134,9 @@ def inspect(
 ) -> None:
     """Draw a recording: directions over time, and each talker's spectrogram, mask and words."""
     with options.needing("pictures"):
-        from rtarray.methods import load_recogniser
-        from rtarray.pictures.canvas import drawing
-        from rtarray.pictures.recording import draw_recording
+        from rtarray.methods.loading import load_recogniser
+        from rtarray.setup.pictures.canvas import drawing
+        from rtarray.setup.pictures.recording import draw_recording
 
         with drawing(picture) as figure:
             span_s = start, start + seconds

@@ -1,5 +1,8 @@
 """Simulation, scoring and training, which need the package's extras."""
 
+import inspect
+from collections.abc import Callable, Collection
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +10,6 @@ import msgspec
 from typer import Argument, Option
 
 from rtarray.cli import options
-from rtarray.cli.options import MethodName
 from rtarray.errors import InputError
 from rtarray.profile import load_profile
 
@@ -15,13 +17,6 @@ _SPEECH = "A manifest of transcribed speech. May be repeated."
 Speech = Annotated[list[Path], Option(help=_SPEECH)]
 Noise = Annotated[list[Path] | None, Option(help="A manifest of noise. May be repeated.")]
 Seed = Annotated[int, Option(min=0)]
-# Those that each kind of training needs, and those that it allows.
-_TRAINING_OPTIONS = {
-    "auto": (["speech"], ["noise", "start", "whisper", "rooms", "steps"]),
-    "adapting": (["recordings", "array"], ["start", "steps"]),
-    "subband": (["speech"], ["noise", "rooms", "steps"]),
-    "evidence": (["speech"], ["utterances"]),
-}
 
 
 def simulate(
@@ -47,7 +42,7 @@ def simulate(
     if snr is not None and not noise:
         raise InputError("--snr goes with --noise; give a manifest of noise")
     with options.needing("lab"):
-        from rtarray.lab.simulation import Conditions, Material, simulate
+        from rtarray.lab.simulate.recordings import Conditions, Material, simulate
 
         conditions = Conditions(rt60, distance, rivals, apart, 10 if snr is None else snr, strings)
         material = Material.load(speech, noise or [], split)
@@ -57,7 +52,7 @@ def simulate(
 def evaluate(
     manifest: Annotated[Path, Argument(help="A table of recordings and what is said in them.")],
     array: options.Array,
-    method: options.Method = MethodName.auto,
+    method: options.Method = options.DEFAULT_METHOD,
     model: options.ModelFile = None,
     sector: options.Sector = None,
     ignore: options.Ignore = None,
@@ -67,8 +62,8 @@ def evaluate(
 ) -> None:
     """Score recordings: digit and string error, false digits, confusions and calibration."""
     with options.needing("lab"):
-        from rtarray.lab.scoring import describe, evaluate
-        from rtarray.methods import load_recogniser
+        from rtarray.lab.evaluate.scoring import describe, evaluate
+        from rtarray.methods.loading import load_recogniser
 
         profile = options.profile_with(array, sector, ignore, length, position)
         scores = evaluate(manifest, profile, load_recogniser(method.value, model))
@@ -83,9 +78,19 @@ def voices(
 ) -> None:
     """Synthesise digit strings to train on. Downloads the Kokoro speech model."""
     with options.needing("voices"):
-        from rtarray.lab.voices import synthesise
+        from rtarray.lab.data.voices import synthesise
 
         print(synthesise(out, styles, count, seed))
+
+
+def _check_options(task: str, recipe: Callable[..., object], given: Collection[str]) -> None:
+    """After its folder, a recipe's parameters are the options that it takes."""
+    _, *parameters = inspect.signature(recipe).parameters.values()
+    for name in sorted(set(given) - {parameter.name for parameter in parameters}):
+        raise InputError(f"--{name.replace('_', '-')} has no use in {task}; leave it out")
+    for parameter in parameters:
+        if parameter.default is parameter.empty and parameter.name not in given:
+            raise InputError(f"{task} needs --{parameter.name}; give it")
 
 
 def train(
@@ -102,7 +107,7 @@ def train(
     whisper: Annotated[
         Path | None, Option(help="Whisper tiny's weights, to start the reviewer afresh.")
     ] = None,
-    method: options.Method = MethodName.auto,
+    method: options.Method = options.DEFAULT_METHOD,
     work: Annotated[Path | None, Option(help="Where progress is kept. Default: OUT.work")] = None,
     rooms: Annotated[int | None, Option(min=1, help="To simulate.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Of descent, for each network.")] = None,
@@ -113,47 +118,18 @@ def train(
         "speech": speech, "noise": noise, "recordings": recordings, "array": array, "start": start,
         "whisper": whisper, "rooms": rooms, "steps": steps, "utterances": utterances,
     }  # fmt: skip
-    task = "adapting" if recordings and method is MethodName.auto else method.value
-    needed, allowed = _TRAINING_OPTIONS[task]
-    for name, value in given.items():
-        if value and name not in needed + allowed:
-            raise InputError(f"--{name} has no use in {task}; leave it out")
-        if not value and name in needed:
-            raise InputError(f"{task} needs --{name}; give it")
+    given = {name: value for name, value in given.items() if value}
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the model file to write")
-    with options.needing("lab" if task == "evidence" else "network"):
-        from rtarray.lab.corpus import load_noise, load_speech
-        from rtarray.methods import load_recogniser
-
-        first = load_recogniser("auto", Path(start) if start and start != "shipped" else None).model
-        reviewer = None
-        if whisper:
-            from rtarray.lab.whisper import from_whisper
-
-            reviewer = from_whisper(whisper)
+    with options.needing("lab"):
+        recipes = import_module(f"rtarray.lab.train.{method.value}")
+        adapts = recordings and hasattr(recipes, "adapt")
+        task, recipe = ("adapting", recipes.adapt) if adapts else (method.value, recipes.train)
+        _check_options(task, recipe, given)
         work = work or out.with_name(out.name + ".work")
         work.mkdir(0o700, parents=True, exist_ok=True)
         out.parent.mkdir(parents=True, exist_ok=True)
-        noises = load_noise(noise or [], "train")
-        said = load_speech(speech, "train", work) if speech else []
-        if recordings and array:
-            from rtarray.lab.adaptation import adapt
-
-            model = adapt(first, recordings, load_profile(array), work, steps or 400)
-        elif task == "auto":
-            from rtarray.lab.network_model import train_network
-
-            sizes = rooms or 1000, steps or 20_000
-            model = train_network(said, noises, work, *sizes, first if start else None, reviewer)
-        elif task == "subband":
-            from rtarray.lab.subband_model import train_subband
-
-            model = train_subband(said, noises, work, rooms or 110, steps or 1700)
-        else:
-            from rtarray.lab.evidence_model import train_evidence
-
-            model = train_evidence(said, utterances or 6000)
+        model = recipe(work, **given)
         with open(out, "wb") as file:
             model.write(file)
     print(out)

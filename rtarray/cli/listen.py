@@ -44,19 +44,19 @@ def monitor(endpoint: Endpoint = None, keys: options.Keys = None) -> None:
     """Watch a running daemon: talkers, microphones, digits and load. Ctrl-C ends it."""
     from rich.live import Live
 
-    from rtarray.cli.board import Board
+    from rtarray.cli.monitor import Monitor
 
     if not sys.stdout.isatty():
         raise InputError("monitor draws on a terminal; use `rtarray listen` in a pipe or a file")
     stop_on_signals()
-    board = Board()
+    screen = Monitor()
     with (
         suppress(KeyboardInterrupt),
         subscribe(endpoint, keys=keys) as subscriber,
-        Live(board, screen=True, auto_refresh=False) as live,
+        Live(screen, screen=True, auto_refresh=False) as live,
     ):
         while True:
             due = time.monotonic() + REDRAW_S
             while (left_s := due - time.monotonic()) > 0 and (event := subscriber.receive(left_s)):
-                board.take(event)
+                screen.take(event)
             live.refresh()

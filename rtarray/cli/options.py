@@ -10,20 +10,17 @@ import msgspec
 from typer import Option
 
 from rtarray.errors import InputError
+from rtarray.methods import METHODS
 from rtarray.profile import MAX_LENGTH, Listening, Profile, load_profile
 
-
-class MethodName(StrEnum):
-    auto = "auto"
-    evidence = "evidence"
-    subband = "subband"
-
+MethodName = StrEnum("MethodName", METHODS)  # type: ignore[misc]
+DEFAULT_METHOD = MethodName(METHODS[0])
 
 _ARRAY = "A profile's name (see `rtarray devices`) or path."
 Array = Annotated[str, Option(help=_ARRAY)]
 PluggedArray = Annotated[str | None, Option(help=f"{_ARRAY} Default: the known array plugged in.")]
 Device = Annotated[str | None, Option(help="Part of a sound card's name. Default: the profile's.")]
-Replay = Annotated[Path | None, Option(help="Take this recording instead of a device.")]
+Replay = Annotated[Path | None, Option(help="Recorder this recording instead of a device.")]
 Method = Annotated[MethodName, Option(help="How talkers are separated and scored.")]
 ModelFile = Annotated[Path | None, Option(help="A model from `rtarray train`, for that method.")]
 Json = Annotated[bool, Option("--json", help="Print every event as JSON, one a line.")]
@@ -88,6 +85,7 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        extra = "network" if error.name in ("torch", "safetensors") else extra
         raise InputError(
             f"{error.name} is not installed; in rtarray's folder, run: pip install '.[{extra}]'"
         ) from None

@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 from typer import Argument, Option
 
-from rtarray import layouts
 from rtarray.cli import options
 from rtarray.errors import InputError
 from rtarray.profile import MAX_CHANNELS, MAX_MICS, Profile, as_toml, load_profile
+from rtarray.setup import layouts
 
 Count = Annotated[int, Argument(min=1, max=MAX_MICS)]
 Metres = Annotated[float, Argument(min=0, help="In metres.")]
@@ -97,8 +97,8 @@ def draw(
 ) -> None:
     """Draw an array from above, and its beam patterns."""
     with options.needing("pictures"):
-        from rtarray.pictures.array import draw_array
-        from rtarray.pictures.canvas import drawing
+        from rtarray.setup.pictures.array import draw_array
+        from rtarray.setup.pictures.canvas import drawing
 
         with drawing(picture) as figure:
             draw_array(figure, load_profile(array), azimuth)

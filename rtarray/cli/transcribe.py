@@ -21,7 +21,7 @@ def transcribe(
         Argument(help="Recordings; or a mono file for each microphone; or - for standard input."),
     ],
     array: options.Array,
-    method: options.Method = options.MethodName.auto,
+    method: options.Method = options.DEFAULT_METHOD,
     model: options.ModelFile = None,
     sector: options.Sector = None,
     ignore: options.Ignore = None,
@@ -40,9 +40,10 @@ def transcribe(
         if not is_pipe(source):  # which can be read only once
             with open_recording(source, profile):
                 pass
-    from rtarray import batch, pipeline
+    from rtarray.cli import batch
     from rtarray.daemon.warmup import warm_decoder, warm_frontend
-    from rtarray.methods import load_recogniser
+    from rtarray.methods import pipeline
+    from rtarray.methods.loading import load_recogniser
 
     recogniser, is_many = load_recogniser(method.value, model), len(sources) > 1
     warm_frontend(method.value)

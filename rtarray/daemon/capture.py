@@ -16,15 +16,16 @@ from rtarray.audio.device import Device, DeviceAbsentError
 from rtarray.audio.files import open_recording
 from rtarray.audio.replay import Replay
 from rtarray.audio.ring import Ring, period_frames
-from rtarray.daemon.overdue import if_overdue
+from rtarray.daemon.deadline import deadline
 from rtarray.daemon.service import LoadMeter, Notifier
 from rtarray.daemon.settings import CaptureSettings
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, connected
 from rtarray.daemon.warmup import warm_frontend
-from rtarray.doctor.watch import OrderWatch
 from rtarray.errors import InputError, report
-from rtarray.frontend import Frontend
-from rtarray.spatial.stft import RATE_HZ
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.frontend.stream import Frontend
+from rtarray.methods import method_named
+from rtarray.setup.doctor.watch import OrderWatch
 
 RING_S = 4
 QUEUE_BLOCKS = 32
@@ -47,7 +48,7 @@ def capture(settings: CaptureSettings, notifier: Notifier) -> None:
             settings.method,
         )
     )
-    post = hashlib.sha256(where.encode()).hexdigest()[:16] if is_live else ""
+    source_id = hashlib.sha256(where.encode()).hexdigest()[:16] if is_live else ""
     # IMMEDIATE: queue nothing for a decoder that is not there.
     live_options = {zmq.IMMEDIATE: 1, **NOTICES_CUTS} if is_live else {}
     options = {zmq.SNDHWM: QUEUE_BLOCKS, **live_options}
@@ -55,7 +56,7 @@ def capture(settings: CaptureSettings, notifier: Notifier) -> None:
         warm_frontend(settings.method)
         notifier.ready()
         for message in _live(settings, socket) if is_live else _replayed(settings):
-            message.sender = frames.Sender(run, post, round(time.time(), 3), meter.read())
+            message.sender = frames.Sender(run, source_id, round(time.time(), 3), meter.read())
             # A live block that cannot go now is dropped; the decoder sees that and reports a gap.
             with suppress(zmq.Again):
                 socket.send(frames.encode(message), zmq.DONTWAIT if is_live else 0)
@@ -81,7 +82,9 @@ def _replayed(settings: CaptureSettings) -> Iterator[frames.Message]:
     assert settings.replay
     with open_recording(settings.replay, settings.profile) as recording:
         rate_hz = recording.rate_hz
-        frontend = Frontend(settings.profile, rate_hz, settings.method, settings.audio)
+        frontend = Frontend(
+            settings.profile, rate_hz, method_named(settings.method), settings.audio
+        )
         ring, watch = _ring(rate_hz, settings), OrderWatch(settings.profile, rate_hz)
         yield frontend.notice("listening")
         replay = Replay(recording, settings.speed, ring)
@@ -97,17 +100,19 @@ def _replayed(settings: CaptureSettings) -> Iterator[frames.Message]:
 def _live(settings: CaptureSettings, socket: Socket) -> Iterator[frames.Message]:
     assert settings.device
     profile, device = settings.profile, Device(settings.device, settings.profile)
-    frontend = Frontend(profile, RATE_HZ, settings.method)  # for notices, until the rate is known
+    frontend = Frontend(
+        profile, RATE_HZ, method_named(settings.method)
+    )  # for notices, until the rate is known
     ring, may_fail, retry_s = None, settings.wait, FIRST_RETRY_S
     socket.poll(1000 * DECODER_WAIT_S, zmq.POLLOUT)  # it may still be compiling
     while True:
         try:
-            with if_overdue(HUNG_S, _give_up):
+            with deadline(HUNG_S, _give_up):
                 rate_hz = device.find()
             if not ring:
-                frontend = Frontend(profile, rate_hz, settings.method, settings.audio)
+                frontend = Frontend(profile, rate_hz, method_named(settings.method), settings.audio)
                 ring = _ring(rate_hz, settings)
-            with if_overdue(HUNG_S, _give_up):
+            with deadline(HUNG_S, _give_up):
                 device.start(ring)
             may_fail = True
             for message in _flowing(frontend, ring, OrderWatch(profile, rate_hz), rate_hz):
@@ -122,7 +127,7 @@ def _live(settings: CaptureSettings, socket: Socket) -> Iterator[frames.Message]
         yield frontend.notice("interrupted", trouble)
         time.sleep(retry_s)
         retry_s = min(2 * retry_s, LAST_RETRY_S)
-        with if_overdue(HUNG_S, _give_up):
+        with deadline(HUNG_S, _give_up):
             device.release()
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import zmq
 
-from rtarray.daemon.outlet import Outlet, open_outlet
+from rtarray.daemon.publisher import Publisher, open_publisher
+from rtarray.daemon.router import Router
 from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import DecodeSettings
-from rtarray.daemon.switchboard import Switchboard
 from rtarray.daemon.transport import Socket, bound
 from rtarray.daemon.warmup import warm_decoder
 from rtarray.events import Event
-from rtarray.methods import load_recogniser
+from rtarray.methods.loading import load_recogniser
 
 QUEUE_BLOCKS = 64
 TEND_S = 0.5
@@ -22,11 +22,11 @@ def decode(settings: DecodeSettings, notifier: Notifier) -> None:
     """For ever."""
     recogniser, keys = load_recogniser(settings.method, settings.model), settings.keys
     options = {zmq.RCVHWM: QUEUE_BLOCKS, zmq.TCP_KEEPALIVE: 1, zmq.TCP_KEEPALIVE_IDLE: 10}
-    with open_outlet(settings.publish, keys) as outlet:
+    with open_publisher(settings.publish, keys) as publisher:
         warm_decoder(recogniser)
         with bound(zmq.ROUTER, settings.frames, keys, "arrays", options) as inlet:
             notifier.ready()
-            _serve(Switchboard(recogniser), inlet, outlet, notifier)
+            _serve(Router(recogniser), inlet, publisher, notifier)
 
 
 def _waking_time() -> Iterator[float]:
@@ -38,22 +38,22 @@ def _waking_time() -> Iterator[float]:
         yield awake_s
 
 
-def _serve(switchboard: Switchboard, inlet: Socket, outlet: Outlet, notifier: Notifier) -> None:
+def _serve(router: Router, inlet: Socket, publisher: Publisher, notifier: Notifier) -> None:
     poller, clock, tended_at = zmq.Poller(), _waking_time(), 0.0
     poller.register(inlet, zmq.POLLIN)
-    poller.register(outlet.socket, zmq.POLLIN)
+    poller.register(publisher.socket, zmq.POLLIN)
     while True:
         readable, now = dict(poller.poll(int(1000 * TEND_S))), next(clock)
         out: list[Event] = []
-        outlet.tend(outlet.socket in readable)
+        publisher.tend(publisher.socket in readable)
         if inlet in readable:
             sender, *_, data = inlet.recv_multipart()
-            out, has_ended = switchboard.push(data, now)
+            out, has_ended = router.push(data, now)
             if has_ended:
                 inlet.send_multipart([sender, b""])  # a receipt, after which the sender may close
         if now - tended_at > TEND_S:
             notifier.feed_watchdog()
             if not inlet.poll(0):  # a source is not silent just because this process is behind
-                out, tended_at = out + switchboard.expire(now), now
+                out, tended_at = out + router.expire(now), now
         for event in out:
-            outlet.publish(event)
+            publisher.publish(event)

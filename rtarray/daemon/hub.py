@@ -6,28 +6,31 @@ from pathlib import Path
 
 import zmq
 
-from rtarray.daemon.outlet import Outlet, open_outlet
+from rtarray.daemon.publisher import Publisher, open_publisher
 from rtarray.daemon.subscriber import TEND_S, Subscriber
 from rtarray.events import Event
 
 
 class Hub:
-    def __init__(self, subscriber: Subscriber, outlet: Outlet) -> None:
-        self._subscriber, self._outlet = subscriber, outlet
-        subscriber.poller.register(outlet.socket, zmq.POLLIN)
+    def __init__(self, subscriber: Subscriber, publisher: Publisher) -> None:
+        self._subscriber, self._publisher = subscriber, publisher
+        subscriber.poller.register(publisher.socket, zmq.POLLIN)
 
     def turn(self) -> list[Event]:
         """Wait a little for events, and pass them on."""
         readable = dict(self._subscriber.poller.poll(int(1000 * TEND_S)))
-        self._outlet.tend(self._outlet.socket in readable)
+        self._publisher.tend(self._publisher.socket in readable)
         # That one decoder has no array says nothing of the others.
         events = [event for event in self._subscriber.take(readable) if event.stream]
         for event in events:
-            self._outlet.publish(event)
+            self._publisher.publish(event)
         return events
 
 
 @contextmanager
 def open_hub(sources: Sequence[str], publish: str, keys: Path | None) -> Iterator[Hub]:
-    with open_outlet(publish, keys) as outlet, Subscriber(sources, keys, audio=True) as subscriber:
-        yield Hub(subscriber, outlet)
+    with (
+        open_publisher(publish, keys) as publisher,
+        Subscriber(sources, keys, audio=True) as subscriber,
+    ):
+        yield Hub(subscriber, publisher)

@@ -66,7 +66,7 @@ def _load(path: Path) -> tuple[bytes, bytes | None]:
         public, secret = zmq.auth.load_certificate(path)
         if len(public) == 40 and (path.suffix == ".key" or len(secret or b"") == 40):
             return public, secret
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     raise InputError(
         f"cannot read a key in {path}; give --keys one of the folders from `rtarray keys`"

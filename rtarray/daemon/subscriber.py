@@ -12,7 +12,7 @@ from typing import Any, Self
 import zmq
 
 from rtarray.daemon.feed import Feed
-from rtarray.daemon.outlet import AUDIO_TOPIC, QUEUE_EVENTS
+from rtarray.daemon.publisher import AUDIO_TOPIC, QUEUE_EVENTS
 from rtarray.daemon.transport import (
     NOTICES_CUTS,
     SERVICE_EVENTS,

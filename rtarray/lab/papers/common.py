@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rtarray.acoustic.units import FILLER, Unit
+from rtarray.decoding.search import Graph
 from rtarray.events import Final
-from rtarray.lab.scoring import Said, score
-from rtarray.lab.targets import frame_at
-from rtarray.methods import load_recogniser
-from rtarray.pipeline import Pipeline
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.evaluate.scoring import Said, score
+from rtarray.lab.train.targets import frame_at
+from rtarray.methods.loading import load_recogniser
+from rtarray.methods.pipeline import Pipeline
 from rtarray.profile import Profile
-from rtarray.spatial.stft import RATE_HZ
-from rtarray.speech.grammar import FILLER, Unit
-from rtarray.speech.viterbi import Graph
 
 DEFAULT = "rtarray's default"
 MARGIN_S = 0.2

@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from rtarray.features import evidence
-from rtarray.features.evidence import BANDS, MEL, EvidenceFeatures, log_mel, loudest_power
-from rtarray.features.mel import cosines
-from rtarray.hearing import geometry_of
-from rtarray.lab.evidence_model import (
+from rtarray.acoustic.gaussians import Mixtures
+from rtarray.acoustic.vocabulary import DIGIT_OF
+from rtarray.decoding.search import Graph
+from rtarray.decoding.talker import digits_of
+from rtarray.decoding.trail import Trail
+from rtarray.frontend.features import evidence
+from rtarray.frontend.features.evidence import BANDS, MEL, EvidenceFeatures, log_mel, loudest_power
+from rtarray.frontend.features.mel import cosines
+from rtarray.frontend.microphones import geometry_of
+from rtarray.frontend.spatial.geometry import Geometry, Place, degrees_apart
+from rtarray.frontend.spatial.localisation import BINS
+from rtarray.frontend.stft import BLOCK_FRAMES
+from rtarray.lab.evaluate.scoring import confusions
+from rtarray.lab.papers.common import Results, batches, digits_only, frames_of
+from rtarray.lab.progress import track
+from rtarray.lab.simulate.recordings import HISS_DB, Conditions, Material, places_for
+from rtarray.lab.simulate.rooms import Room
+from rtarray.lab.simulate.scenes import capsules
+from rtarray.lab.simulate.utterances import UtteranceSampler
+from rtarray.lab.train.evidence import (
     EMISSION_SCALE,
     RECIPE,
     practice_turn,
     spectra_of,
     with_deltas,
 )
-from rtarray.lab.hmms import Example, first_cuts, train_hmms
-from rtarray.lab.papers.common import Results, batches, digits_only, frames_of
-from rtarray.lab.progress import track
-from rtarray.lab.rooms import Room
-from rtarray.lab.scenes import capsules
-from rtarray.lab.scoring import confusions
-from rtarray.lab.simulation import HISS_DB, Conditions, Material, places_for
-from rtarray.lab.turns import Turns
-from rtarray.methods import load_recogniser
+from rtarray.lab.train.hmms import Example, first_cuts, train_hmms
+from rtarray.methods.loading import load_recogniser
 from rtarray.profile import load_profile
-from rtarray.spatial.geometry import Geometry, Place, degrees_apart
-from rtarray.spatial.localisation import BINS
-from rtarray.spatial.stft import BLOCK_FRAMES
-from rtarray.speech.gaussians import Mixtures
-from rtarray.speech.trail import Trail
-from rtarray.speech.viterbi import Graph
-from rtarray.speech.vocabulary import DIGIT_OF
-from rtarray.voice import digits_of
 
 RT60S_MS = (0, 150, 300, 450, 600)
 STRINGS_IN_A_ROOM = 10
@@ -46,10 +46,10 @@ def mfccs(spectrum: np.ndarray) -> np.ndarray:
     return with_deltas(cepstra - cepstra.mean(axis=0))
 
 
-def _cepstral_model(turns: Turns, utterances: int) -> tuple[Graph, Mixtures]:
+def _cepstral_model(sampler: UtteranceSampler, utterances: int) -> tuple[Graph, Mixtures]:
     """Trained just as the log-spectral model is."""
     rng, examples = np.random.default_rng(0), []
-    for turn in (practice_turn(turns, rng) for _ in range(utterances)):
+    for turn in (practice_turn(sampler, rng) for _ in range(utterances)):
         features = mfccs(spectra_of(turn.samples[:, None])[:, 0])
         examples.append(Example(features, first_cuts(turn.words, len(features))))
     units, arrays = train_hmms(examples, RECIPE)
@@ -92,17 +92,19 @@ def _oracle(features: np.ndarray, clean: np.ndarray) -> np.ndarray:
     return np.hstack([mean, excess**2, excess < RELIABLE, upper]).astype(np.float32)
 
 
-def experiment(turns: Turns, material: Material, utterances: int, tests: int) -> Results:
+def experiment(
+    sampler: UtteranceSampler, material: Material, utterances: int, tests: int
+) -> Results:
     results = Results("Connected digits beside a second talker", "RT60, ms")
     profile, spectral = load_profile("linear6"), load_recogniser("evidence")
     geometry, graph = geometry_of(profile), digits_only(spectral.model.units)
-    cepstral_graph, mixtures = _cepstral_model(turns, utterances)
+    cepstral_graph, mixtures = _cepstral_model(sampler, utterances)
 
     def by_cepstra(spectrum: np.ndarray) -> str:
         return _heard(cepstral_graph, CEPSTRAL_SCALE * mixtures.score_plainly(mfccs(spectrum)))
 
     def by_evidence(features: np.ndarray) -> str:
-        return _heard(graph, spectral.acoustics.scorer().push({1: features})[1])
+        return _heard(graph, spectral.scorer().push({1: features})[1])
 
     strings = [index for index, (_, words) in enumerate(material.strings) if len(words) > 1]
     rooms = list(enumerate(batches(strings, tests, STRINGS_IN_A_ROOM)))

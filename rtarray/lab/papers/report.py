@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from rtarray.errors import InputError
-from rtarray.lab.corpus import load_speech
+from rtarray.lab.data.corpus import load_speech
 from rtarray.lab.papers import evidence, subband
 from rtarray.lab.papers.common import DEFAULT, Results
-from rtarray.lab.simulation import Material
-from rtarray.lab.turns import Turns
-from rtarray.pictures.canvas import drawing
+from rtarray.lab.simulate.recordings import Material
+from rtarray.lab.simulate.utterances import UtteranceSampler
+from rtarray.setup.pictures.canvas import drawing
 
 HUM_S = 10  # longer noises are taken for machines, and shorter ones for events
 
@@ -53,7 +53,7 @@ def reproduce(
     if {len(words) > 1 for _, words in material.strings} != {True, False} or not material.prose:
         raise InputError("the dev split needs single digits, digit strings and sentences; add some")
     folder.mkdir(parents=True, exist_ok=True)
-    turns = Turns(load_speech(speech, "train", folder), joins_diphones=False)
+    turns = UtteranceSampler(load_speech(speech, "train", folder), joins_diphones=False)
     first = evidence.experiment(turns, material, utterances, tests)
     _draw(folder / "evidence-paper.png", [first])
     clean, *noisy, by_band = subband.experiments(turns, material, utterances, tests)

@@ -6,26 +6,33 @@ import numpy as np
 import scipy.optimize
 import scipy.signal
 
-from rtarray.features.mel import MelBank, cosines
-from rtarray.features.subband import BAND_OF, BANDS, EDGES_HZ, band_shares, cepstra, mel_powers
-from rtarray.hearing import geometry_of
-from rtarray.lab.evidence_model import spectra_of, with_deltas
-from rtarray.lab.hmms import Example, Recipe, assembled, first_cuts, fit_hmms
+from rtarray.acoustic.bands import weights_of, word_scores
+from rtarray.acoustic.gaussians import Mixtures
+from rtarray.acoustic.vocabulary import DIGIT_OF, WORDS
+from rtarray.decoding.search import Graph
+from rtarray.frontend.features.mel import MelBank, cosines
+from rtarray.frontend.features.subband import (
+    BAND_OF,
+    BANDS,
+    EDGES_HZ,
+    band_shares,
+    cepstra,
+    mel_powers,
+)
+from rtarray.frontend.microphones import geometry_of
+from rtarray.frontend.spatial.geometry import Place
+from rtarray.frontend.spatial.superdirective import Beamformer, Designer
+from rtarray.frontend.stft import BINS, RATE_HZ
+from rtarray.lab.evaluate.scoring import Said
 from rtarray.lab.papers.common import Results, batches, frames_of
 from rtarray.lab.progress import track
-from rtarray.lab.rooms import Room
-from rtarray.lab.scenes import capsules, noise_track
-from rtarray.lab.scoring import Said
-from rtarray.lab.simulation import HISS_DB, Material
-from rtarray.lab.turns import Turns, joined, varied
+from rtarray.lab.simulate.recordings import HISS_DB, Material
+from rtarray.lab.simulate.rooms import Room
+from rtarray.lab.simulate.scenes import capsules, noise_track
+from rtarray.lab.simulate.utterances import UtteranceSampler, joined, varied
+from rtarray.lab.train.evidence import spectra_of, with_deltas
+from rtarray.lab.train.hmms import Example, Recipe, assembled, first_cuts, fit_hmms
 from rtarray.profile import load_profile
-from rtarray.spatial.geometry import Place
-from rtarray.spatial.stft import BINS, RATE_HZ
-from rtarray.spatial.superdirective import Beamformer, Designer
-from rtarray.speech.bands import weights_of, word_scores
-from rtarray.speech.gaussians import Mixtures
-from rtarray.speech.viterbi import Graph
-from rtarray.speech.vocabulary import DIGIT_OF, WORDS
 
 PLACE, RT60_S, CENTRE = Place(90, 0.7), 0.25, 4
 SNRS_DB = (10, 5, 0, -5, -10)
@@ -49,10 +56,10 @@ def described(spectrum: np.ndarray) -> list[np.ndarray]:
 class Models:
     """Trained on clean speech at the centre microphone."""
 
-    def __init__(self, turns: Turns, room: Room, utterances: int) -> None:
+    def __init__(self, sampler: UtteranceSampler, room: Room, utterances: int) -> None:
         rng, examples, self._sets = np.random.default_rng(0), [], []
         for _ in range(utterances):
-            turn = joined([varied(turns.lone_digit(rng), rng)], np.array([0.1]))
+            turn = joined([varied(sampler.lone_digit(rng), rng)], np.array([0.1]))
             heard = room.hear(0, np.pad(turn.samples, (0, RATE_HZ // 4)), [CENTRE])
             sets = described(spectra_of(capsules(heard, HISS_DB, -10, rng))[:, 0])
             examples.append(
@@ -139,14 +146,16 @@ def _judged(
         yield verdicts, weights, [is_right(band, word) for band in formed[:-1]]
 
 
-def experiments(turns: Turns, material: Material, utterances: int, tests: int) -> list[Results]:
+def experiments(
+    sampler: UtteranceSampler, material: Material, utterances: int, tests: int
+) -> list[Results]:
     clean = Results("Single digits, clean", "")
     in_band = Results("Single digits in band-limited noise", "SNR in the band, dB")
     in_office = Results("Single digits in office noise", "SNR, dB")
     by_band = Results("The beam's bands, each alone", "SNR, dB")
     profile, rng = load_profile("nested11"), np.random.default_rng(0)
     room = Room(profile.positions_m, [PLACE], NOISE_SOURCES, RT60_S, rng)
-    models, designer = Models(turns, room, utterances), Designer(geometry_of(profile))
+    models, designer = Models(sampler, room, utterances), Designer(geometry_of(profile))
     digits = [index for index, (_, words) in enumerate(material.strings) if len(words) == 1]
     for chosen in track(list(batches(digits, tests, DIGITS_IN_A_STREAM)), "Second paper"):
         dry, said = material.recital(chosen, PLACE.azimuth_deg, rng)

@@ -1,0 +1,1 @@
+"""Model files, emission scorers and the second pass. They know no clock, thread, socket or path."""

@@ -1,0 +1,131 @@
+"""A decoder for each capture process that sends frames."""
+
+import logging
+import secrets
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from rtarray import events, frames
+from rtarray.daemon.service import LoadMeter
+from rtarray.decoding.decoder import Decoder
+from rtarray.decoding.recogniser import Recogniser
+from rtarray.errors import InputError
+from rtarray.methods.loading import load_recogniser
+
+MAX_SOURCES = 256
+SILENT_S = 3.0  # a source that sends nothing for this long is reported
+FORGOTTEN_S = 3600.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Source:
+    decoder: Decoder
+    last: frames.Message
+    heard_at: float = 0.0
+    state: events.State = "waiting"
+
+
+class Routed(NamedTuple):
+    events: list[events.Event]
+    has_ended: bool = False
+
+
+class Router:
+    def __init__(self, first: Recogniser) -> None:
+        self._recognisers = {first.method: first}
+        self._sources: dict[str, _Source] = {}
+        self._meter, self._dropped = LoadMeter(), 0
+
+    def _recogniser(self, method: str) -> Recogniser:
+        if method not in self._recognisers:
+            self._recognisers[method] = load_recogniser(method)
+        return self._recognisers[method]
+
+    def push(self, data: bytes, now: float) -> Routed:
+        try:
+            if len(data) > frames.MAX_MESSAGE_BYTES:
+                raise ValueError(f"it is over {frames.MAX_MESSAGE_BYTES >> 20} MiB")
+            return self._route(frames.decode(data), now)
+        except (msgspec.DecodeError, ValueError, InputError, RecursionError) as error:
+            self._dropped += 1
+            if self._dropped.bit_count() == 1:  # ever more rarely
+                log.warning("dropped a message (%d so far): %.200r", self._dropped, str(error))
+            return Routed([])
+
+    def _route(self, message: frames.Message, now: float) -> Routed:
+        source, out = self._sources.get(message.sender.run), []
+        if not source:
+            source_id = message.sender.source_id
+            replaced = [
+                s
+                for s in self._sources.values()
+                if source_id and s.last.sender.source_id == source_id
+            ]
+            if len(self._sources) - len(replaced) >= MAX_SOURCES:
+                self._make_room()
+            decoder = Decoder(self._recogniser, secrets.token_hex(4), is_restart=bool(replaced))
+            source = _Source(decoder, message)
+        else:
+            replaced = []
+        if isinstance(message, frames.Notice):
+            out = self._announce(source, message, message.state, message.detail)
+        else:
+            source.decoder.check(message)
+            # Its notice is missed if it started before this process did.
+            out = self._announce(source, message, "listening") + source.decoder.push(message)
+        for event in out:
+            if isinstance(event, events.Talkers):
+                event.load = events.Load(message.sender.load, self._meter.read(), self._dropped)
+            elif isinstance(event, events.Status):
+                _log(event)
+        for old in replaced:
+            out = self._interrupt(old, "the capture process restarted") + out
+            del self._sources[old.last.sender.run]
+        source.last, source.heard_at = message, now
+        self._sources[message.sender.run] = source
+        if source.state == "ended":
+            del self._sources[message.sender.run]
+        return Routed(out, source.state == "ended")
+
+    def _make_room(self) -> None:
+        run, oldest = min(self._sources.items(), key=lambda item: item[1].heard_at)
+        if oldest.state != "interrupted":
+            raise ValueError(f"there are already {MAX_SOURCES} sources")
+        del self._sources[run]
+
+    def _announce(
+        self, source: _Source, at: frames.Message, state: events.State, detail: str = ""
+    ) -> list[events.Event]:
+        """Only changes of state are published."""
+        if state == source.state:
+            return []
+        source.state = state
+        sender = msgspec.structs.replace(at.sender, unix_time=round(time.time(), 3))
+        return source.decoder.push(frames.Notice(at.array, at.emitted_s, state, detail, sender))
+
+    def _interrupt(self, source: _Source, detail: str) -> list[events.Event]:
+        out = self._announce(source, source.last, "interrupted", detail)
+        if out and isinstance(out[-1], events.Status):
+            _log(out[-1])
+        return out
+
+    def expire(self, now: float) -> list[events.Event]:
+        out = []
+        for run, source in list(self._sources.items()):
+            # A replay loses nothing by pausing.
+            if now - source.heard_at > (
+                SILENT_S if source.last.sender.source_id else 20 * SILENT_S
+            ):
+                out += self._interrupt(source, "no frames are arriving")
+            if now - source.heard_at > FORGOTTEN_S:
+                del self._sources[run]
+        return out
+
+
+def _log(status: events.Status) -> None:
+    log.info("%r: %s%s", status.array, status.state, f" ({status.detail!r})" * bool(status.detail))

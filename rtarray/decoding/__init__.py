@@ -1,0 +1,1 @@
+"""Frames to events. It knows no clock, thread, socket or path."""

@@ -1,1 +1,0 @@
-"""From each talker's beam to what an acoustic model scores."""

@@ -1,0 +1,1 @@
+"""Samples to frames. It knows no clock, thread, socket or path."""

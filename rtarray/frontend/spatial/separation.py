@@ -1,0 +1,151 @@
+"""Talkers separated by what is learnt of them: dereverberation, a mixture's masks, and beams."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rtarray.frontend.history import History
+from rtarray.frontend.spatial.beamformer import (
+    beam_power,
+    distortionless,
+    learn_steering,
+    update_covariance,
+)
+from rtarray.frontend.spatial.dereverberation import Dereverberator
+from rtarray.frontend.spatial.geometry import Geometry, split
+from rtarray.frontend.spatial.mixture import classify
+from rtarray.frontend.spatial.slots import SLOTS, TalkerSlots
+from rtarray.frontend.spatial.talkers import Talker, Tracker
+from rtarray.frontend.stft import BINS, BLOCK_FRAMES, BLOCK_S
+from rtarray.simd.cache import kernel
+from rtarray.simd.vector import LANES, SPLIT, aligned, fill, larger, load, sqrt, store, total
+
+REWIND_BLOCKS = 10  # a new talker is heard from one to two times this far back
+TARGET_FORGETTING = math.exp(-BLOCK_S / 20.0)
+NOISE_FORGETTING = math.exp(-BLOCK_S / 5.0)
+# Weights from the direct path must bear its errors. Those from a learnt steering vector need not.
+CAUTIOUS_LOADING, LOADING = 1e-3, 1e-5
+YOUNG_LOADING, YOUNG_FORGETTING = (
+    0.1,
+    math.exp(-BLOCK_S / 0.5),
+)  # more, while little is known of a talker
+PRESENCE_BINS = 256  # where speech is strong
+SOLVE_EVERY = 2  # blocks; the lower and upper tiles take turns
+
+
+class Separated(NamedTuple):
+    """The latest frames: one block, or more when someone is new."""
+
+    spectra: np.ndarray  # dereverberated, (frames, mics, bins)
+    masks: np.ndarray  # (frames, slots, bins)
+    newcomers: list[Talker]
+
+
+class Separator:
+    """A talker is found only once they have begun. So on finding one, the separator goes back to
+    a saved state and hears the last second again, this time with a class for them.
+    """
+
+    def __init__(self, geometry: Geometry) -> None:
+        tiles, mics = BINS // LANES, geometry.mics
+        self.tracker, self.slots = Tracker(geometry, BINS), TalkerSlots(geometry, BINS)
+        self.weights = aligned((SLOTS, tiles, mics), SPLIT)
+        self._dereverberator = Dereverberator(mics)
+        self._spectra = History(2 * REWIND_BLOCKS * BLOCK_FRAMES, (mics, BINS), np.complex64)
+        self._masks = aligned((2 * REWIND_BLOCKS * BLOCK_FRAMES, SLOTS, BINS))
+        self._diffuse = split(geometry.diffuse_coherence(BINS))
+        # The present state, then two saved ones. Each slot has a scatter, a target and a noise.
+        self._matrices = aligned((3, SLOTS, 3, tiles, mics, mics), SPLIT).view(np.float32)
+        self._counts = aligned((3, SLOTS, BINS))
+        self._loadings = np.zeros(SLOTS)
+        self._present = self._matrices[0].view(SPLIT)
+        self._blocks = 0
+
+    def push(self, spectra: np.ndarray) -> Separated:
+        """One block, (BLOCK_FRAMES, mics, bins)."""
+        dry, slots = self._spectra.extend(BLOCK_FRAMES), self.slots
+        self._dereverberator.push(spectra, dry, is_idle=not slots.slot_of)
+        self.tracker.push(dry)
+        newcomers = slots.update(self.tracker.talkers)
+        first = self._rewind(newcomers) if newcomers else self._blocks
+        self._blocks += 1
+        past = self._spectra.last((self._blocks - first) * BLOCK_FRAMES)
+        masks = self._masks[: len(past)]
+        for start, block in enumerate(range(first, self._blocks)):
+            if block % REWIND_BLOCKS == 0:
+                self._copy_state(0, _saved_at(block))
+            elif not slots.slot_of:
+                break  # with nobody there, a glance now and then keeps the noise known
+            span = slice(start * BLOCK_FRAMES, (start + 1) * BLOCK_FRAMES)
+            heard = past[span], masks[span], slots.in_use, slots.steering, self._present
+            classify(*heard, self._diffuse, self._counts[0])
+            turn = -1 if start == 0 and newcomers else block % SOLVE_EVERY
+            _learn(*heard, turn, self._loadings, self.weights)
+        self._loadings = self._loadings * YOUNG_FORGETTING + 1e-12
+        return Separated(past, masks, newcomers)
+
+    def _rewind(self, newcomers: list[Talker]) -> int:
+        """Restore the older saved state, with clean slots for the newcomers. Returns its block."""
+        block = max(0, self._blocks // REWIND_BLOCKS - 1) * REWIND_BLOCKS
+        for talker in newcomers:
+            slot = self.slots.slot_of[talker]
+            self.weights[slot].view(np.float32)[:] = 0
+            self._loadings[slot] = YOUNG_LOADING
+            self._matrices[:, slot, :2] = self._counts[:, slot] = 0
+            self._matrices[:, slot, 2] = self._matrices[:, 0, 2]
+        self._copy_state(_saved_at(block), 0)
+        return block
+
+    def _copy_state(self, source: int, target: int) -> None:
+        for slot in self.slots.in_use:
+            self._matrices[target, slot] = self._matrices[source, slot]
+        self._counts[target] = self._counts[source]
+
+
+def _saved_at(block: int) -> int:
+    return 1 + block // REWIND_BLOCKS % 2
+
+
+@kernel
+def _learn(
+    spectra: np.ndarray,
+    masks: np.ndarray,
+    slots: np.ndarray,
+    direct: np.ndarray,
+    matrices: np.ndarray,
+    turn: int,
+    loadings: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Update each talker's covariances, and the weights whose turn it is: all, if that is -1.
+
+    A bin counts by its mask and by the talker's presence in the whole frame, which is surer.
+    Slot 0's noise is everything, for newcomers.
+    """
+    frames, _, bins = spectra.shape
+    theirs, others = np.empty((frames, bins), np.float32), np.ones((frames, bins), np.float32)
+    count = bins // LANES // SOLVE_EVERY
+    tiles = slice(0, bins // LANES) if turn < 0 else slice(turn * count, (turn + 1) * count)
+    steering, cautious = np.empty_like(direct[0, tiles]), np.empty_like(direct[0, tiles])
+    update_covariance(spectra, others, NOISE_FORGETTING, matrices[0, 2])
+    for slot in slots[1:]:
+        beam = beam_power(spectra, weights[slot, : PRESENCE_BINS // LANES])
+        for t in range(frames):
+            masked, heard = fill(0.0), fill(0.0)
+            for f in range(0, PRESENCE_BINS, LANES):
+                magnitude = sqrt(load(beam, (t, f)) + 1e-12)
+                masked, heard = masked + magnitude * load(masks, (t, slot, f)), heard + magnitude
+            presence = total(masked) / total(heard)
+            for f in range(0, bins, LANES):
+                mask = load(masks, (t, slot, f))
+                store(theirs, (t, f), (mask + 1e-6) * (presence + 1e-4) ** 2)
+                store(others, (t, f), larger(1 - mask, 1e-4) * (1.01 - presence) ** 2)
+        target, noise = matrices[slot, 1], matrices[slot, 2]
+        update_covariance(spectra, theirs, TARGET_FORGETTING, target)
+        update_covariance(spectra, others, NOISE_FORGETTING, noise)
+        distortionless(
+            noise[tiles], direct[slot, tiles], CAUTIOUS_LOADING + loadings[slot], cautious
+        )
+        learn_steering(target[tiles], weights[slot, tiles], cautious, steering)
+        distortionless(noise[tiles], steering, LOADING + loadings[slot], weights[slot, tiles])

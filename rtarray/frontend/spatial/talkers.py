@@ -1,0 +1,183 @@
+"""Talkers found, followed and retired from the votes for places, however many there are."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from rtarray.frontend.spatial.geometry import Geometry, Place
+from rtarray.frontend.spatial.votes import Voter
+from rtarray.frontend.stft import BLOCK_S
+from rtarray.simd.cache import kernel
+
+MAX_TALKERS = 5
+RECENT_S = 0.3
+BIRTH_VOTES = 1.0  # by which a place stands out from its surroundings
+RETIREMENT_VOTES = 0.5
+FADE_S = 10.0  # of a silent talker's strength
+APART = 7  # steps of the grid between talkers
+FOLLOW_VOTES = 100.0  # how many votes back a talker's direction remembers
+OWN = 3.0  # steps of the grid within which a peak is a talker's own
+OUSTING = 1.5  # how much stronger a peak must be to take a talker's place
+ECHO_SHARE = 0.06  # of the highest peak, which its echoes may reach
+MIRROR_LIKENESS = 0.5  # an array that is nearly a line hears a talker behind it too
+MOVED = 0.4  # steps of the grid before the steering is renewed
+NOWHERE = Place(0)
+SETTLE_BLOCKS = 2  # at the start of a stream, everything is an onset
+
+
+@dataclass(eq=False)
+class Talker:
+    id: int
+    index: float  # of its azimuth in the grid
+    strength: float  # its greatest prominence, fading
+    circle_votes: np.ndarray
+    place: Place = NOWHERE
+    placed: tuple[float, int] = (0.0, -1)  # the index and circle that `place` stands for
+    activity: float = 0.0  # from 0, silent, to 1
+    age: int = 0  # in blocks
+    is_fixed: bool = False  # by the user, so it neither moves nor leaves
+
+
+class Tracker:
+    def __init__(self, geometry: Geometry, bins: int) -> None:
+        self.talkers: list[Talker] = []
+        self._voter = Voter(geometry, bins)
+        self._count = len(self._voter.azimuths_deg)
+        self._recent = np.zeros((len(self._voter.circles), self._count), np.float32)
+        self._prominence = np.zeros(self._count, np.float32)
+        self._blocks = self._born = 0
+        if place := geometry.fixed:
+            grid_s = geometry.delays_s(self._voter.azimuths_deg, place.distance_m, 0)
+            own_s = geometry.delays_s(place.azimuth_deg, place.distance_m, place.elevation_deg)
+            index, self._born = float((grid_s - own_s).std(axis=1).argmin()), 1
+            self.talkers = [Talker(1, index, math.inf, np.zeros(1), place, is_fixed=True)]
+
+    def push(self, spectra: np.ndarray) -> None:
+        """One block, (frames, mics, bins)."""
+        votes = self._voter.push(spectra)
+        self._blocks += 1
+        if self._blocks <= SETTLE_BLOCKS:
+            return
+        forgetting = math.exp(-BLOCK_S / RECENT_S)
+        peaks = _peaks(votes, forgetting, self._voter.wraps, self._recent, self._prominence)
+        peaks.sort(key=self._prominence.item, reverse=True)
+        for talker in self.talkers:
+            self._follow(talker, votes, peaks)
+        self._retire()
+        for index in peaks:
+            if self._admit(index):
+                break
+
+    def _apart(self, first: float, second: float) -> float:
+        gap = abs(first - second)
+        return min(gap, self._count - gap) if self._voter.wraps else gap
+
+    def _follow(self, talker: Talker, votes: np.ndarray, peaks: list[int]) -> None:
+        if not talker.is_fixed:
+            talker.index = _centre(votes, talker.index, self._voter.wraps, talker.circle_votes)
+        talker.age += 1
+        own = (peak for peak in peaks if self._apart(peak, talker.index) <= OWN)
+        prominence = next((float(self._prominence[peak]) for peak in own), 0.0)
+        talker.strength = max(prominence, talker.strength * math.exp(-BLOCK_S / FADE_S))
+        talker.activity = prominence / (prominence + BIRTH_VOTES)
+        if talker.is_fixed:
+            return
+        circle = int(talker.circle_votes.argmax())
+        if self._apart(talker.index, talker.placed[0]) > MOVED or circle != talker.placed[1]:
+            azimuths_deg, below = self._voter.azimuths_deg, int(talker.index)
+            step_deg = (azimuths_deg[(below + 1) % self._count] - azimuths_deg[below]) % 360
+            azimuth_deg = float(azimuths_deg[below] + (talker.index - below) * step_deg) % 360
+            talker.place = Place(azimuth_deg, *self._voter.circles[circle])
+            talker.placed = (talker.index, circle)
+
+    def _retire(self) -> None:
+        """Drop those long silent, and of two who have met, the weaker."""
+        self.talkers = [
+            talker
+            for talker in self.talkers
+            if talker.strength > RETIREMENT_VOTES
+            and not any(
+                (other.strength, other.id) > (talker.strength, talker.id)
+                and self._apart(talker.index, other.index) < APART - 2
+                for other in self.talkers
+            )
+        ]
+
+    def _mirrors(self, index: int, talker: Talker) -> bool:
+        """To a small array all places sound alike, but then so do those between."""
+        if not self._voter.wraps or self._apart(index, talker.index) <= self._count / 6:
+            return False
+        own, half = int(talker.index), self._count // 2
+        between = (own + ((index - own + half) % self._count - half) // 2) % self._count
+        least = max(MIRROR_LIKENESS, 1.5 * self._voter.likeness(between, own))
+        return self._voter.likeness(index, own) > least
+
+    def _admit(self, index: int) -> bool:
+        """Make a peak a talker, unless someone who is in its way has the better claim."""
+        strength = float(self._prominence[index])
+        rivals = [talker for talker in self.talkers if self._apart(index, talker.index) < APART]
+        if strength < BIRTH_VOTES or any(self._apart(index, r.index) <= OWN for r in rivals):
+            return False
+        rivals += [talker for talker in self.talkers if self._mirrors(index, talker)]
+        if not rivals and len(self.talkers) == MAX_TALKERS:
+            rivals = [min(self.talkers, key=lambda talker: talker.strength)]
+        if any(strength < OUSTING * rival.strength for rival in rivals):
+            return False
+        self._born += 1
+        talker = Talker(self._born, index, strength, np.zeros(len(self._recent), np.float32))
+        self._follow(talker, self._recent, [index])
+        self.talkers = [other for other in self.talkers if other not in rivals] + [talker]
+        return True
+
+
+@kernel
+def _neighbour(index: int, count: int, wraps: bool) -> int:
+    return index % count if wraps else min(max(index, 0), count - 1)
+
+
+@kernel
+def _peaks(
+    votes: np.ndarray, forgetting: float, wraps: bool, recent: np.ndarray, prominence: np.ndarray
+) -> list[int]:
+    """Update the recent votes and their prominence. Returns the peaks of note."""
+    circles, count = votes.shape
+    heap, smooth = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    for c in range(circles):
+        for g in range(count):
+            recent[c, g] = forgetting * recent[c, g] + votes[c, g] + 1e-20
+            heap[g] += recent[c, g]
+    for g in range(count):
+        for step in range(-2, 3):
+            smooth[g] += (1 - abs(step) / 3) * heap[_neighbour(g + step, count, wraps)]
+    peaks, echo = [], ECHO_SHARE * max(smooth)
+    for g in range(count):
+        left, right = _neighbour(g - APART, count, wraps), _neighbour(g + APART, count, wraps)
+        if not wraps and not APART <= g < count - APART:
+            left = right = right if g < APART else left
+        prominence[g] = smooth[g] - (smooth[left] + smooth[right]) / 2
+        prominence[g] -= echo
+        is_peak = prominence[g] > 0.1
+        for step in range(-3, 4):
+            is_peak &= smooth[g] >= smooth[_neighbour(g + step, count, wraps)]
+        if is_peak:
+            peaks.append(g)
+    return peaks
+
+
+@kernel
+def _centre(votes: np.ndarray, index: float, wraps: bool, circle_votes: np.ndarray) -> float:
+    """Move a talker towards the mean of the votes near it, and count them for each circle."""
+    circles, count = votes.shape
+    moment = 0.0
+    for g in range(int(index) - 3, int(index) + 5):
+        if wraps or 0 <= g < count:
+            nearness = max(0.0, 1 - ((g - index) / 4) ** 2)
+            for c in range(circles):
+                circle_votes[c] += nearness * votes[c, g % count]
+                moment += nearness * votes[c, g % count] * (g - index)
+    held = sum(circle_votes) + 1e-9
+    for c in range(circles):
+        circle_votes[c] *= min(1.0, FOLLOW_VOTES / held)
+    index += moment / held
+    return (index + count) % count if wraps else min(max(index, 0.0), count - 1.0)

@@ -1,0 +1,115 @@
+"""Samples in, blocks of frames out."""
+
+import itertools
+
+import numpy as np
+import soxr
+
+from rtarray.events import State
+from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track
+from rtarray.frontend.failover import Failover
+from rtarray.frontend.features import Extractor
+from rtarray.frontend.microphones import Microphones
+from rtarray.frontend.numbering import TalkerNumbers
+from rtarray.frontend.spatial.geometry import degrees_apart
+from rtarray.frontend.stft import BLOCK, BLOCK_FRAMES, BLOCK_S, FULL_SCALE, RATE_HZ, Stft, Synthesis
+from rtarray.profile import Listening, Profile
+
+FLUSH_BLOCKS = 5  # of silence after the end, to bring the last frames through every look-ahead
+IGNORED_DEG = 15  # either side of a direction to ignore
+
+
+class Frontend:
+    """Takes samples in pieces of any size. It works in fixed blocks, so that changes nothing."""
+
+    def __init__(
+        self, profile: Profile, rate_hz: int, method: Extractor, with_audio: bool = False
+    ) -> None:
+        self._profile, self._rate_hz, self._method = profile, rate_hz, method
+        self._with_audio, self._channels = with_audio, profile.mic_channels
+        self._signs = profile.signs if min(profile.signs) < 0 else None
+        self._samples = 0  # pushed or skipped
+        self._numbers = itertools.count(1)
+        self.warning = ""  # that the caller wants published
+        self._restart()
+
+    def _restart(self) -> None:
+        mics, numbers = len(self._channels), TalkerNumbers(self._numbers)
+        self._stft, self._microphones = Stft(mics), Microphones(self._profile)
+        self._failover = Failover(self._profile, self._method, numbers, self._with_audio)
+        self._resampler = soxr.ResampleStream(self._rate_hz, RATE_HZ, mics, quality="MQ")
+        self._waiting = np.empty((0, mics), np.float32)
+        self._syntheses: dict[int, Synthesis] = {}
+        self._origin_s, self._blocks = self._samples / self._rate_hz, 0
+
+    def push(self, samples: np.ndarray) -> list[Message]:
+        """`samples` is float32 (frames, the profile's channels), with full scale at 1."""
+        self._samples += len(samples)
+        mics = samples.take(self._channels, axis=1)
+        if self._signs is not None:
+            mics *= self._signs
+        if self._rate_hz != RATE_HZ:
+            mics = self._resampler.resample_chunk(mics)
+        return self._analyse(mics)
+
+    def skip(self, frames: int) -> None:
+        """Audio was lost. What was learnt of the talkers may no longer hold, so start afresh."""
+        self._samples += frames
+        self._restart()
+
+    def finish(self) -> list[Message]:
+        silence = np.zeros((FLUSH_BLOCKS * BLOCK, len(self._channels)), np.float32)
+        tail = self._resampler.resample_chunk(silence[:0], last=True)
+        return [*self._analyse(np.concatenate([tail, silence])), self.notice("ended")]
+
+    def notice(self, state: State, detail: str = "") -> Notice:
+        now_s = self._samples / self._rate_hz
+        return Notice(self._profile.name, now_s, state, detail[:1000])
+
+    def _analyse(self, mics: np.ndarray) -> list[Message]:
+        if len(self._waiting):
+            mics = np.concatenate([self._waiting, mics])
+        whole = len(mics) - len(mics) % BLOCK
+        self._waiting = mics[whole:]
+        return [self._block(mics[start : start + BLOCK]) for start in range(0, whole, BLOCK)]
+
+    def _block(self, samples: np.ndarray) -> Block:
+        index, profile, microphones, tracks = self._blocks, self._profile, self._microphones, []
+        self._blocks += 1
+        spectra = self._stft.push(samples)
+        microphones.push(samples, spectra)
+        mics = microphones.check() if self._blocks % TALKERS_EVERY == 0 else []
+        heard = self._failover.push(samples, spectra, microphones.used)
+        end_frame = self._blocks * BLOCK_FRAMES - self._failover.lag_frames
+        if self._with_audio:
+            self._syntheses = {
+                number: self._syntheses.get(number) or Synthesis() for number in heard
+            }
+        for number, (talker, features, sound) in heard.items():
+            azimuth_deg = (talker.place.azimuth_deg + profile.azimuth_offset_deg) % 360
+            # Those who are not listened to are still followed, so that the beams can avoid them.
+            if talker.is_fixed or is_wanted(azimuth_deg, profile.listening):
+                first, values = end_frame - len(features), np.asarray(features, "<f4")
+                audio = b"" if sound is None else _pcm(self._syntheses[number].push(sound))
+                tracks.append(
+                    Track(number, azimuth_deg, talker.activity, first, values.tobytes(), audio)
+                )
+        emitted_s = min(self._origin_s + self._blocks * BLOCK_S, self._samples / self._rate_hz)
+        return Block(
+            profile.name, emitted_s, self._method.name, self._origin_s, index, tracks,
+            profile.listening.length, mics, (microphones.trouble or self.warning)[:1000],
+        )  # fmt: skip
+
+
+def _pcm(samples: np.ndarray) -> bytes:
+    return np.rint(samples * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1).astype("<i2").tobytes()
+
+
+def is_wanted(azimuth_deg: float, listening: Listening) -> bool:
+    if listening.position_m:
+        return False
+    if listening.sector_deg:
+        first_deg, last_deg = listening.sector_deg
+        if (azimuth_deg - first_deg) % 360 > ((last_deg - first_deg) % 360 or 360):
+            return False
+    return all(degrees_apart(azimuth_deg, deg) > IGNORED_DEG for deg in listening.ignore_deg)

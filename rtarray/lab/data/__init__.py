@@ -1,0 +1,1 @@
+"""Speech and noise: manifests, alignments and synthetic voices."""

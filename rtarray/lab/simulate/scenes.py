@@ -1,0 +1,191 @@
+"""Random scenes for training: any array, in any room, with talkers and noise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.signal
+import soxr
+
+from rtarray.frontend.spatial.geometry import Geometry, Place, degrees_apart
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.data.alignment import AlignedWord
+from rtarray.lab.data.corpus import Utterance
+from rtarray.lab.simulate.rooms import Room
+from rtarray.lab.simulate.utterances import UtteranceSampler, joined, pick, varied
+
+ROOM_S = 150  # of scenes in each room
+# Most are short, as first words are the hardest: nothing is yet known of their talker or the noise.
+SCENE_S = (5, 7, 10, 14, 20, 30)
+MIC_ODDS = {2: 0.02, 3: 0.02, 4: 0.2, 5: 0.04, 6: 0.37, 7: 0.05, 8: 0.1, 11: 0.19, 16: 0.01}
+LARGE_MICS = 8  # from here on, an array is given nearer talkers, and more noise from more places
+SINGLES_SHARE = (0.65, 0.15)  # of the talkers who say one word at a time: alone, and in company
+
+
+@dataclass
+class Scene:
+    geometry: Geometry
+    samples: np.ndarray  # (samples, mics)
+    said: list[tuple[Place, list[AlignedWord]]]
+
+
+def random_array(rng: np.random.Generator) -> np.ndarray:
+    """A line, a ring or a scatter of microphones, (mics, 3)."""
+    mics = rng.choice(list(MIC_ODDS), p=list(MIC_ODDS.values()))
+    draw, flat = rng.random(), np.zeros(mics)
+    if draw < 0.5 or mics == 2:
+        is_uneven = mics > 6 and draw < 0.35
+        spacings_m = rng.uniform(0.02, 0.06, mics if is_uneven else 1)
+        aside_m = rng.uniform(-0.2, 0.2, mics) * (rng.random(mics) < 0.2 * is_uneven)
+        return np.column_stack([np.cumsum(flat + spacings_m), aside_m, flat])
+    if draw < 0.85:
+        turns = 2 * np.pi * np.arange(mics) / mics
+        return np.column_stack([np.cos(turns), np.sin(turns), flat]) * rng.uniform(
+            0.025, 0.012 * mics + 0.01
+        )
+    return rng.uniform(-1, 1, (mics, 3)) * [1, rng.uniform(0.3, 1), 0] * rng.uniform(0.05, 0.3)
+
+
+def random_places(geometry: Geometry, count: int, rng: np.random.Generator) -> list[Place]:
+    """Talkers at least 25 degrees apart."""
+    is_line = geometry.span_deg == 180
+    while True:
+        azimuths = geometry.first_deg + rng.uniform(*((15, 165) if is_line else (0, 360)), count)
+        gaps = degrees_apart(azimuths[:, None], azimuths)[np.triu_indices(count, 1)]
+        if (gaps > (25 if is_line else 35)).all():
+            break
+    distance_m = rng.uniform(0.6, 1.3 if geometry.mics >= LARGE_MICS else 2.0)
+    top_deg = 8 if is_line or rng.random() < 0.6 else 40
+    return [
+        Place(azimuth % 360, distance_m * rng.uniform(0.8, 1.25), rng.uniform(-3, top_deg))
+        for azimuth in azimuths
+    ]
+
+
+def endless(clips: Iterator[np.ndarray], length: int) -> np.ndarray:
+    parts = [next(clips)]
+    while sum(map(len, parts)) < length:
+        parts.append(next(clips))
+    return np.concatenate(parts)[:length]
+
+
+def noise_track(noises: list[np.ndarray], length: int, rng: np.random.Generator) -> np.ndarray:
+    """Recordings one after another, the longer ones more often, each from a random point."""
+    odds = np.array([len(noise) for noise in noises]) / sum(map(len, noises))
+    chosen = (noises[rng.choice(len(noises), p=odds)] for _ in range(length))
+    return endless((noise[rng.integers(len(noise)) :] for noise in chosen), length)
+
+
+def clatter(noises: list[np.ndarray], length: int, rng: np.random.Generator) -> np.ndarray:
+    """Snatches of recordings, at any pitch and level. Animals and music can sound like digits."""
+
+    def snatch() -> np.ndarray:
+        noise = pick(noises, rng)
+        cut = noise[rng.integers(len(noise) // 2 + 1) :][: int(rng.uniform(0.3, 3) * RATE_HZ)]
+        cut = soxr.resample(cut, np.exp(rng.normal(0, 0.3)), 1, "LQ")
+        pause = int(rng.exponential(0.4) * RATE_HZ)
+        return np.pad(cut * np.float32(10 ** (rng.normal(0, 4) / 20)), (0, pause))
+
+    return endless((snatch() for _ in range(length)), length)
+
+
+def capsules(
+    mix: np.ndarray, hiss_db: float, peak_db: float, rng: np.random.Generator
+) -> np.ndarray:
+    """What real microphones make of (mics, samples): unequal gains and hiss. (samples, mics)"""
+    gains = 10 ** (rng.uniform(-1.2, 1.2, (len(mix), 1)) / 20)
+    hiss = rng.standard_normal(mix.shape, np.float32) * np.float32(10 ** (hiss_db / 20))
+    mix = mix * gains.astype(np.float32) + hiss
+    return np.ascontiguousarray(mix.T * np.float32(10 ** (peak_db / 20) / np.abs(mix).max()))
+
+
+class SceneGenerator:
+    """With an `array`, one talker stands near it, as in the sub-band paper."""
+
+    def __init__(
+        self, sampler: UtteranceSampler, noises: list[np.ndarray], array: Geometry | None = None
+    ) -> None:
+        self._sampler, self._noises, self._array = sampler, noises, array
+
+    def scenes(self, rng: np.random.Generator) -> Iterator[Scene]:
+        """A few scenes in one new room."""
+        geometry = self._array or Geometry(random_array(rng))
+        is_large = geometry.mics >= LARGE_MICS
+        rt60_s = 0 if rng.random() < 0.07 else rng.uniform(0.15, 0.45 if is_large else 0.65)
+        places = random_places(geometry, 4, rng)
+        noises, max_order = (int(rng.integers(4, 9)), 24) if is_large else (3, 38)
+        room = Room(geometry.positions_m, places, noises, rt60_s, rng, max_order)
+        odds = [0.8, 0.1, 0.07, 0.03] if is_large else [0.42, 0.33, 0.23, 0.02]
+        left_s = ROOM_S
+        while left_s > 0:
+            seconds = pick(SCENE_S, rng)
+            left_s -= seconds
+            count = min(int(rng.choice([1, 2, 3, 4], p=odds)), 1 if self._array else geometry.mics)
+            mix, said = np.zeros((geometry.mics, seconds * RATE_HZ), np.float32), []
+            for order, source in enumerate(rng.permutation(4)[:count]):
+                reads = rng.random() < (0.65 if order else 0.1)
+                speech = self._monologue(mix.shape[1], reads, count, rng)
+                gain = np.float32(10 ** (rng.normal(0, 2.5) / 20))
+                mix += gain * room.hear(source, speech.samples)
+                said.append((room.talkers[source], speech.words))
+            self._add_noise(mix, room, count, rng)
+            samples = capsules(mix, rng.uniform(-60, -28), rng.uniform(-35, 0), rng)
+            if rng.random() < 0.08:
+                samples = soxr.resample(soxr.resample(samples, 2, 1), 1, 2)
+            yield Scene(geometry, np.rint(samples * 32767) / 32768, said)
+
+    def _monologue(
+        self, length: int, reads: bool, talkers: int, rng: np.random.Generator
+    ) -> Utterance:
+        parts = list[Utterance]()
+        says = (
+            self._sampler.single
+            if rng.random() < SINGLES_SHARE[talkers > 1]
+            else self._sampler.keying
+        )
+        while sum(len(part.samples) for part in parts) < length:
+            is_prose = reads and rng.random() < 0.85
+            turn = varied(self._sampler.prose(rng) if is_prose else says(rng), rng)
+            gap_s = rng.uniform(0, 0.4) if reads else 0.1 + rng.exponential(0.4 + 0.2 * talkers)
+            gap_s += 0.2 * (says == self._sampler.single and not reads)
+            parts.append(joined([turn], np.array([min(gap_s, 3)])))
+        whole = joined(parts, np.zeros(len(parts)))
+        return Utterance(whole.samples[:length], whole.words, "")
+
+    def _add_noise(
+        self, mix: np.ndarray, room: Room, talkers: int, rng: np.random.Generator
+    ) -> None:
+        length, draw = mix.shape[1], rng.random()
+        lowest_snr_db = 2 - min(len(mix), 10) if talkers == 1 else 2 + 2 * talkers
+        gain = 10 ** (-rng.triangular(lowest_snr_db, lowest_snr_db, lowest_snr_db + 20) / 20)
+        if draw < (0.58 if talkers == 1 else 0.4):
+            sources = rng.permutation(room.noises)[: rng.integers(1, room.noises + 1)]
+            is_babble = not self._noises or rng.random() < 0.5
+            gain /= np.sqrt(room.noises if is_babble else len(sources))
+            for source in range(room.noises) if is_babble else sources:
+                track = (
+                    self._babble(length, rng)
+                    if is_babble and (not self._noises or rng.random() < 0.85)
+                    else pick([noise_track, clatter], rng)(self._noises, length, rng)
+                )
+                mix += np.float32(gain) * room.hear(len(room.talkers) + source, track)
+        elif draw > (0.74 if talkers == 1 else 0.96):
+            _add_band_noise(mix, rng)
+
+    def _babble(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        clips = (self._sampler.prose(rng).samples for _ in range(length))
+        return np.sum([endless(clips, length) for _ in range(rng.integers(2, 6))], axis=0)
+
+
+def _add_band_noise(mix: np.ndarray, rng: np.random.Generator) -> None:
+    """Bursts, independent at each microphone, that drown a band an octave or more wide."""
+    start = 0
+    while start < mix.shape[1] - RATE_HZ:
+        span = mix[:, start : start + int(rng.uniform(1, 4) * RATE_HZ)]
+        low_hz = pick([50, rng.uniform(300, 1500), rng.uniform(1500, 5000)], rng)
+        high_hz = min(7900, low_hz * rng.uniform(1.3, 2.2) + rng.uniform(200, 1000))
+        band = scipy.signal.butter(6, [low_hz, high_hz], "band", fs=RATE_HZ, output="sos")
+        burst = scipy.signal.sosfilt(band, rng.standard_normal(span.shape, np.float32))
+        level = scipy.signal.sosfilt(band, span[0]).std() * 10 ** (rng.uniform(2, 20) / 20)
+        span += burst * (level / burst.std())
+        start += span.shape[1] + int(rng.uniform(0, 1.5) * RATE_HZ)

@@ -1,0 +1,1 @@
+"""Training. Each method has its recipe in the module of its name."""

@@ -1,0 +1,79 @@
+"""The front end and the decoder in one process: samples in, events out."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from rtarray.audio.files import Source, open_recording
+from rtarray.decoding.decoder import Decoder
+from rtarray.decoding.recogniser import Recogniser
+from rtarray.errors import InputError
+from rtarray.events import Event
+from rtarray.frames import Message
+from rtarray.frontend.stream import Frontend
+from rtarray.methods import method_named
+from rtarray.profile import Profile, check_rate
+
+
+class Pipeline:
+    def __init__(
+        self,
+        profile: Profile,
+        rate_hz: int,
+        recogniser: Recogniser,
+        stream: str = "",
+        audio: bool = False,
+    ) -> None:
+        check_rate(rate_hz, "the audio")
+        self._channels, self._has_ended = profile.channels, False
+        self._frontend = Frontend(profile, rate_hz, method_named(recogniser.method), audio)
+        self._decoder = Decoder(lambda _: recogniser, stream)
+
+    def push(self, samples: np.ndarray) -> list[Event]:
+        """Any number of frames, (frames, the profile's channels), as int16, int32, or floats with
+        full scale at 1.
+        """
+        if self._has_ended:
+            raise InputError("the audio was finished; start a new one for more")
+        if samples.dtype in (np.int16, np.int32):
+            samples = samples * np.float32(2.0 ** (1 - 8 * samples.itemsize))
+        if samples.ndim != 2 or samples.shape[1] != self._channels or samples.dtype.kind != "f":
+            raise InputError(
+                f"got {samples.dtype} samples of shape {samples.shape}; "
+                f"give floats, int16 or int32 of shape (frames, {self._channels})"
+            )
+        return self._decode(self._frontend.push(samples.astype(np.float32, copy=False)))
+
+    def finish(self) -> list[Event]:
+        """The audio has ended: close every open string."""
+        had_ended, self._has_ended = self._has_ended, True
+        return [] if had_ended else self._decode(self._frontend.finish())
+
+    def run(self, blocks: Iterable[np.ndarray]) -> Iterator[Event]:
+        """Push them all, and finish."""
+        for block in blocks:
+            yield from self.push(block)
+        yield from self.finish()
+
+    def _decode(self, messages: list[Message]) -> list[Event]:
+        return [event for message in messages for event in self._decoder.push(message)]
+
+
+def transcribe(
+    source: Source, profile: Profile, recogniser: Recogniser, stream: str = "", audio: bool = False
+) -> Iterator[Event]:
+    with open_recording(source, profile) as recording:
+        rate_hz = recording.rate_hz
+        frames = rate_hz // 8 if recording.seconds is None else rate_hz  # a pipe may be live
+        yield from Pipeline(profile, rate_hz, recogniser, stream, audio).run(
+            recording.blocks(frames)
+        )
+
+
+def messages_of(source: Source, profile: Profile) -> Iterator[Message]:
+    """What the default method's front end makes of a recording."""
+    with open_recording(source, profile) as recording:
+        frontend = Frontend(profile, recording.rate_hz, method_named("auto"))
+        for samples in recording.blocks(recording.rate_hz):
+            yield from frontend.push(samples)
+        yield from frontend.finish()

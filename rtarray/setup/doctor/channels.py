@@ -1,0 +1,130 @@
+"""Each channel held against the others. Nothing here depends on their order."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rtarray.frontend.spatial.geometry import SOUND_M_S
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.setup.doctor.sound import TINY, bins, coherence
+
+Kind = Literal["silent", "dead", "noisy", "duplicate", "processed", "weak"]
+
+SILENT_DB = 45  # under the usual channel
+COHERENT = 0.12  # the least that a microphone has in common with its best neighbour
+FLOOR_DB = 12  # by which a channel's quiet moments may differ from the others'
+WEAK_DB = 12
+COMPACT_M = 0.6  # in a wider array, levels and phases differ for good reasons
+LONGEST_LAG = 4096
+CLIPPED_SHARE = 0.001
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: Kind
+    detail: str = ""
+
+
+def clipped_share(samples: np.ndarray) -> np.ndarray:
+    """For each channel. A flat top below full scale counts too, as gain may follow."""
+    sizes = np.abs(samples)
+    peaks = sizes.max(axis=0)
+    return np.asarray((sizes >= 0.9995 * peaks).mean(axis=0) * (peaks > 0.01))
+
+
+def kinship(spectra: np.ndarray) -> np.ndarray:
+    """Each channel's squared coherence at low frequencies with the one most like it."""
+    low = spectra[..., bins(120, 700)]
+    loudness = np.median(np.abs(low), axis=1)
+    pairs = np.abs(coherence(low, loudness > np.median(loudness, axis=0))) ** 2
+    return np.asarray((pairs.mean(axis=0) * (1 - np.eye(spectra.shape[1]))).max(axis=1))
+
+
+def faults_of(
+    samples: np.ndarray, spectra: np.ndarray, mics: list[int], aperture_m: float
+) -> dict[int, Fault]:
+    """The channels that are no working microphone, whether or not they are among `mics`."""
+    powers = (np.abs(spectra[..., bins(200, 3800)]) ** 2).sum(axis=2)
+    floors_db, levels_db = 10 * np.log10(np.quantile(powers, [0.1, 0.9], axis=0) + TINY)
+    is_silent = levels_db < np.quantile(levels_db[mics], 0.75) - SILENT_DB
+    faults = {int(c): Fault("silent") for c in np.flatnonzero(is_silent | (levels_db < -200))}
+
+    def others() -> list[int]:
+        """Microphones first, so that of two copies it is one of them that stays."""
+        return [c for c in dict.fromkeys([*mics, *range(len(levels_db))]) if c not in faults]
+
+    if not others():
+        return faults
+    faults |= _mixtures(spectra, others())
+    faults |= _out_of_step(samples, others(), aperture_m)
+    if len(live := others()) < 2:
+        return faults
+    usual = [c for c in live if c in mics] or live
+    levels_db -= np.median(levels_db[usual])
+    floors_db -= np.median(floors_db[usual])
+    shared = kinship(spectra[:, live])
+    for channel, share in zip(live, shared.tolist(), strict=True):
+        level_db, floor_db = levels_db[channel], floors_db[channel]
+        is_compact = aperture_m < COMPACT_M
+        if is_compact and share < min(COHERENT, 0.3 * np.median(shared)):
+            faults[channel] = Fault("dead" if level_db < -3 else "noisy", "")
+        elif floor_db - max(level_db, 0) > FLOOR_DB or (is_compact and floor_db > 20):
+            faults[channel] = Fault("noisy", f", {floor_db:.0f} dB above the others in pauses")
+        elif is_compact and floor_db < min(level_db, 0) - FLOOR_DB:
+            faults[channel] = Fault("processed", "its pauses have been silenced")
+        elif is_compact and level_db < -WEAK_DB:
+            faults[channel] = Fault("weak", f"{-level_db:.0f} dB")
+    return faults
+
+
+def _mixtures(spectra: np.ndarray, channels: list[int]) -> dict[int, Fault]:
+    """Real capsules each have their own hiss, so none is exactly a sum of others."""
+    values = spectra[:, channels][..., bins(2000, 7000)]
+    values = values / np.sqrt((np.abs(values) ** 2).mean(axis=(0, 2), keepdims=True) + TINY)
+    values /= np.sqrt(np.median(np.abs(values) ** 2, axis=1, keepdims=True) + 1e-12)
+    rows = values.swapaxes(0, 1).reshape(len(channels), -1)
+    rows = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-12)
+    alike, faults, kept = (rows @ rows.conj().T).real, {}, list[int]()
+    for index, channel in enumerate(channels):
+        if twins := [other for other in kept if abs(alike[index, other]) > 0.998]:
+            faults[channel] = Fault("duplicate", str(channels[twins[0]]))
+        else:
+            kept.append(index)
+    if len(kept) > 3:
+        sizes, mixes = np.linalg.eigh(alike[np.ix_(kept, kept)])
+        mixed = int(np.abs(mixes[:, 0]).argmax())
+        # Close microphones nearly cancel too, but only with signs that alternate.
+        if sizes[0] < 0.03 * sizes[1] and np.sum(mixes[:, 0] / mixes[mixed, 0] > 0.05) == 1:
+            faults[channels[kept[mixed]]] = Fault("processed", "it is a mix of other channels")
+    return faults
+
+
+def _out_of_step(samples: np.ndarray, channels: list[int], aperture_m: float) -> dict[int, Fault]:
+    """Processing takes time, and a loudspeaker's signal comes before its sound."""
+    if len(channels) < 3:
+        return {}
+    size, limit = 4 * LONGEST_LAG, (aperture_m / SOUND_M_S + 0.002) * RATE_HZ
+    padded = np.pad(samples[:, channels], ((0, -len(samples) % size), (0, 0)))
+    spectra = np.fft.rfft(padded.reshape(-1, size, len(channels)), axis=1)[:, : size // 4]
+    units, faults = spectra / np.sqrt(np.abs(spectra) ** 2 + TINY), {}
+    for index, channel in enumerate(channels):
+        cross = (units[..., index, None] * units.conj()).mean(axis=0)
+        likeness = np.abs(np.fft.irfft(np.delete(cross, index, axis=1), size, axis=0))
+        lags = (likeness.argmax(axis=0) + size // 2) % size - size // 2
+        is_clear = likeness.max(axis=0) > 15 * likeness.mean(axis=0)
+        if is_clear.any() and (np.abs(lags[is_clear]) > limit).all():
+            lag_ms = 1000 * float(np.median(lags[is_clear])) / RATE_HZ
+            side = "behind" if lag_ms > 0 else "ahead of"
+            faults[channel] = Fault("processed", f"it is {abs(lag_ms):.0f} ms {side} the others")
+    return faults
+
+
+def polarities(spectra: np.ndarray, aperture_m: float) -> np.ndarray:
+    """1 or -1 for each channel. Long waves press on all microphones alike."""
+    if aperture_m > COMPACT_M:
+        return np.ones(spectra.shape[1])
+    low = spectra[..., bins(90, min(600, SOUND_M_S / (4 * aperture_m)))]
+    common = np.linalg.eigh(coherence(low).real.mean(axis=0))[1][:, -1]
+    signs = np.where(common * common[0] < 0, -1.0, 1.0)
+    return signs if signs.sum() >= 0 else -signs

@@ -1,0 +1,173 @@
+"""What is wrong, in plain words, and the profile that mends it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from rtarray.errors import InputError
+from rtarray.frontend.spatial.geometry import Geometry, degrees_apart
+from rtarray.profile import MIN_MICS, Mic, Profile
+from rtarray.setup.doctor import channels
+from rtarray.setup.doctor.channels import Fault
+from rtarray.setup.doctor.order import Order, OrderFit
+from rtarray.setup.doctor.sound import prepared, spectra_of
+
+SHORTEST_S = 1.0
+ASIDE_DEG = 25  # by which a talker may be heard from elsewhere than they say they are
+
+# What is wrong, and what to do about the hardware.
+_WORDS = {
+    "silent": ("is silent: a dead capsule, or a playback channel", "Check its cable"),
+    "dead": ("is dead: it carries only faint noise", "Check its cable and its sound hole"),
+    "noisy": ("is noisy{}", "Check its cable and the power supply"),
+    "duplicate": ("is a copy of channel {}", "Check the firmware and the ALSA routing"),
+    "processed": ("is a processed or loopback channel: {}", "Use the raw microphones only"),
+    "weak": ("is {} quieter than the others", "Check its gain and its sound hole"),
+}
+
+
+@dataclass
+class Report:
+    profile: Profile  # corrected, as far as a profile can be
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def examine(
+    samples: np.ndarray, rate_hz: int, profile: Profile, azimuth_deg: float | None = None
+) -> Report:
+    """`samples` is (frames, the profile's channels). `azimuth_deg` is where the talker stood."""
+    if len(samples) < SHORTEST_S * rate_hz:
+        raise InputError("that is under a second of audio; give several seconds of speech")
+    report, sound = Report(profile), prepared(samples, rate_hz)
+    spectra, aperture_m = spectra_of(sound), Geometry(profile.positions_m).aperture_m
+    faults = channels.faults_of(sound, spectra, profile.mic_channels, aperture_m)
+    working = [c for c in range(profile.channels) if c not in faults]
+    if not any(c in working for c in profile.mic_channels):
+        report.problems.append("Every microphone is silent. Unmute the card, with alsamixer.")
+        return report
+    has_speech = (
+        len(working) < 2 or channels.kinship(spectra[:, working]).max() > 0.5 * channels.COHERENT
+    )
+    if not has_speech and aperture_m < channels.COMPACT_M:
+        report.problems.append("The microphones heard nothing in common. Speak while this runs.")
+        return report
+    shares = channels.clipped_share(np.nan_to_num(samples))
+    if clipped := [
+        c for c in profile.mic_channels if c in working and shares[c] > channels.CLIPPED_SHARE
+    ]:
+        report.problems.append(
+            f"{_named(clipped)} clipped, on up to {shares[clipped].max():.1%} of samples. "
+            "Lower the capture gain, with alsamixer."
+        )
+    mics = _working_mics(report, faults, [c for c in working if c not in profile.mic_channels])
+    try:
+        report.profile = _with(profile, mics)
+    except ValueError:
+        report.problems.append(f"Too few microphones work: at least {MIN_MICS} must, side by side.")
+        return report
+    spectra = spectra[:, report.profile.mic_channels]
+    signs = _check_polarity(report, spectra, aperture_m)
+    _check_order(report, spectra * signs[:, None].astype(np.float32), profile, azimuth_deg)
+    return report
+
+
+def _named(numbers: list[int]) -> str:
+    listed = ", ".join(map(str, sorted(numbers)))
+    return f"Channels {listed} are" if len(numbers) > 1 else f"Channel {listed} is"
+
+
+def _with(profile: Profile, mics: list[Mic]) -> Profile:
+    """A sub-array keeps its positions, whichever channels they now have."""
+    channel_at = {mic.position_m: mic.channel for mic in mics}
+    new = {m.channel: channel_at[m.position_m] for m in profile.mics if m.position_m in channel_at}
+    bands = [
+        replace(b, channels=tuple(new[c] for c in b.channels if c in new)) for b in profile.bands
+    ]
+    return replace(profile, mics=tuple(mics), bands=tuple(b for b in bands if b.channels))
+
+
+def _working_mics(report: Report, faults: dict[int, Fault], spare: list[int]) -> list[Mic]:
+    """A microphone that the profile overlooks takes the place of a channel that is none."""
+    given = report.profile.mics
+    misplaced = [
+        mic.channel
+        for mic in given
+        if mic.channel in faults
+        and faults[mic.channel].kind in ("silent", "duplicate", "processed")
+    ]
+    stand_ins = dict(zip(misplaced, spare, strict=False))
+    for mic in (mic for mic in given if mic.channel in faults):
+        cause, cure = _WORDS[faults[mic.channel].kind]
+        fate = "leaves it out"
+        if mic.channel in stand_ins:
+            fate = f"uses channel {stand_ins[mic.channel]} instead"
+        report.problems.append(
+            f"Channel {mic.channel} {cause.format(faults[mic.channel].detail)}. {cure}. "
+            f"The corrected profile {fate}."
+        )
+    kept = [mic for mic in given if mic.channel not in faults or mic.channel in stand_ins]
+    if not stand_ins:
+        return kept
+    # Most often every channel is off by the same number, so this is the likeliest order.
+    numbers = sorted(stand_ins.get(mic.channel, mic.channel) for mic in kept)
+    in_turn = sorted(kept, key=lambda mic: mic.channel)
+    return [Mic(number, mic.position_m) for number, mic in zip(numbers, in_turn, strict=True)]
+
+
+def _check_polarity(report: Report, spectra: np.ndarray, aperture_m: float) -> np.ndarray:
+    """Returns the signs that put the channels right."""
+    signs, mics = report.profile.signs, list(report.profile.mics)
+    wrong = np.flatnonzero(channels.polarities(spectra * signs[:, None], aperture_m) < 0)
+    for index in wrong:
+        mics[index] = replace(mics[index], inverted=not mics[index].inverted)
+    if len(wrong):
+        report.profile = _with(report.profile, mics)
+        report.problems.append(
+            f"{_named([mics[index].channel for index in wrong])} inverted. "
+            "Swap the two signal wires, or use the corrected profile."
+        )
+    return report.profile.signs
+
+
+def _check_order(
+    report: Report, spectra: np.ndarray, given: Profile, azimuth_deg: float | None
+) -> None:
+    profile = report.profile
+    fit = OrderFit(spectra, Geometry(profile.positions_m))
+    order = fit.best()
+    if fit.is_better(order):
+        report.problems.append(
+            "The order of the channels does not fit the positions. Use the corrected profile."
+        )
+    else:
+        order = fit.given
+
+    def heard_deg(order: Order) -> float:
+        return (fit.azimuth_deg(order) + profile.azimuth_offset_deg) % 360
+
+    if azimuth_deg is not None and (
+        order != fit.given or degrees_apart(heard_deg(order), azimuth_deg) > ASIDE_DEG
+    ):
+        twin = min(fit.twins(order), key=lambda o: float(degrees_apart(heard_deg(o), azimuth_deg)))
+        is_mended = degrees_apart(heard_deg(twin), azimuth_deg) <= ASIDE_DEG
+        if order == fit.given or not is_mended:
+            cure = "Use the corrected profile" if is_mended else "Set azimuth_offset_deg"
+            report.problems.append(
+                f"You were heard at {heard_deg(order):.0f} degrees, not {azimuth_deg:g}: "
+                f"the array is turned or mirrored. {cure}."
+            )
+        order = twin if is_mended else order
+    if order != fit.given:
+        at = dict(zip(order, profile.mics, strict=True))
+        report.profile = _with(
+            profile,
+            [replace(at[i], position_m=mic.position_m) for i, mic in enumerate(profile.mics)],
+        )
+    report.notes.append(f"The clearest talker was at {heard_deg(order):.0f} degrees.")
+    if azimuth_deg is None and report.profile != given and len(fit.twins(order)) > 1:
+        report.notes.append(
+            "If you stood elsewhere, run this again with --azimuth: "
+            "a turned or mirrored array sounds the same."
+        )
