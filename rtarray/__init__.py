@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rtarray.errors import InputError
-from rtarray.events import Audio, Event, Final, Gap, Partial, Status, Talkers, Word
+from rtarray.events import Audio, Event, Final, Gap, Partial, Rejected, Status, Talkers, Word
 
 if TYPE_CHECKING:
     from rtarray.api import Transcriber, transcribe
@@ -22,6 +22,6 @@ else:
 
 
 __all__ = [
-    "Audio", "Event", "Final", "Gap", "InputError", "Partial", "Status", "Subscriber", "Talkers",
-    "Transcriber", "Word", "subscribe", "transcribe",
+    "Audio", "Event", "Final", "Gap", "InputError", "Partial", "Rejected", "Status", "Subscriber",
+    "Talkers", "Transcriber", "Word", "subscribe", "transcribe",
 ]  # fmt: skip

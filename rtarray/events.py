@@ -33,6 +33,7 @@ class Result(Event, kw_only=True):
     talker: int
     azimuth_deg: float
     digits: str
+    text: str = ""
     confidence: float
     start_s: float
     end_s: float
@@ -44,8 +45,25 @@ class Partial(Result):
     """A string so far. With no digits, it withdraws the talker's last partial."""
 
 
-class Final(Result):
-    """A whole string."""
+class Final(Result, kw_only=True):
+    """A whole utterance that was accepted."""
+
+    phrase: str | None = None
+    tag: str | None = None
+
+
+Reason = Literal["unclear", "no_match", "too_short", "too_long", "cut"]
+
+
+class Rejected(Event, kw_only=True):
+    """Someone seemed to answer, and no final follows. It never holds words."""
+
+    talker: int
+    azimuth_deg: float
+    start_s: float
+    end_s: float
+    reason: Reason
+    tag: str | None = None
 
 
 class TalkerEntry(msgspec.Struct):
@@ -106,6 +124,6 @@ class Status(Event, kw_only=True):
     detail: str = ""
 
 
-AnyEvent = Partial | Final | Talkers | Gap | Status | Audio
+AnyEvent = Partial | Final | Rejected | Talkers | Gap | Status | Audio
 encode = msgspec.json.Encoder().encode
 decode = msgspec.json.Decoder(AnyEvent).decode

@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Meta
 
 from rtarray.events import MicEntry, State
-from rtarray.profile import MAX_LENGTH, MAX_MICS
+from rtarray.profile import MAX_MICS, Listening
 
-VERSION = 2
+VERSION = 3
 MAX_MESSAGE_BYTES = 4 << 20
 TALKERS_EVERY = 3  # blocks
 
@@ -26,7 +26,7 @@ class Track(msgspec.Struct, array_like=True):
     activity: Annotated[float, Meta(ge=0, le=1)]
     first_frame: Count  # since the origin; a new talker's frames reach back before this block
     features: bytes  # little-endian float32, (frames, the method's width)
-    audio: bytes = b""  # on request: little-endian int16, from the start of the first frame
+    beam: bytes = b""  # little-endian float32 samples, from the start of the first frame
 
 
 class Sender(msgspec.Struct, array_like=True):
@@ -48,7 +48,9 @@ class Block(_Message, tag=f"block/{VERSION}"):
     origin_s: Seconds  # when the audio last began without a break
     index: Count  # of this block since then
     tracks: Annotated[list[Track], Meta(max_length=16)]
-    length: Annotated[int, Meta(ge=1, le=MAX_LENGTH)] | None = None  # of the strings expected
+    listening: bytes = b""  # the profile's, encoded once, as it may hold many phrases
+    offers_audio: bool = False  # whether the beams may be published
+    silent_s: Seconds = 0.0  # for which every microphone has been digitally silent
     mics: Annotated[list[MicEntry], Meta(max_length=MAX_MICS)] = msgspec.field(default_factory=list)
     trouble: Detail = ""
     sender: Sender = msgspec.field(default_factory=Sender)
@@ -65,3 +67,4 @@ class Notice(_Message, tag=f"notice/{VERSION}"):
 Message = Block | Notice
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Message).decode
+decode_listening = msgspec.msgpack.Decoder(Listening).decode

@@ -20,9 +20,15 @@ MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 96_000
 MIN_SPACING_M, MAX_APERTURE_M = 0.002, 4.0
 MIN_RANGE_M, MAX_RANGE_M = 0.1, 20.0
 MAX_LENGTH = 64
+MIN_PAUSE_S, MAX_PAUSE_S = 0.3, 5.0
+MAX_PHRASES, MAX_PHRASE_CHARACTERS = 10_000, 1000
 MAX_PROFILE_MIB = 1
 
 Channel = Annotated[int, Meta(ge=0, lt=MAX_CHANNELS)]
+Length = Annotated[int, Meta(ge=1, le=MAX_LENGTH)]
+# The fewest and the most. msgspec 0.23 crashes on a union of a bounded int and a tuple of two.
+Lengths = Annotated[tuple[Length, ...], Meta(min_length=2, max_length=2)]
+Phrase = Annotated[str, Meta(max_length=MAX_PHRASE_CHARACTERS)]
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 
 
@@ -45,7 +51,9 @@ class Listening(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
 
     sector_deg: tuple[Degrees, Degrees] | None = None  # anticlockwise from first to second
     ignore_deg: Annotated[tuple[Degrees, ...], Meta(max_length=32)] = ()
-    length: Annotated[int, Meta(ge=1, le=MAX_LENGTH)] | None = None  # digits in a string
+    length: Length | Lengths | None = None  # digits in a number
+    pause_s: Annotated[float, Meta(ge=MIN_PAUSE_S, le=MAX_PAUSE_S)] | None = None
+    phrases: Annotated[tuple[Phrase, ...], Meta(max_length=MAX_PHRASES)] = ()
     position_m: tuple[float, float, float] | None = None  # the only place that is listened to
 
     def __post_init__(self) -> None:
@@ -54,6 +62,8 @@ class Listening(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
                 "a fixed position leaves no use for a sector or directions to ignore; "
                 "give one or the other"
             )
+        if isinstance(self.length, tuple) and self.length[0] > self.length[1]:
+            raise ValueError("the fewest digits are more than the most; swap them")
 
 
 class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -158,6 +168,18 @@ def checked(keys: object, source: str) -> Profile:
     except msgspec.ValidationError as error:
         cure = "" if isinstance(error.__cause__, ValueError) else f"; the keys are {_KEYS}"
         raise InputError(f"{source}: {error}{cure}") from None
+
+
+def listening_with(profile: Profile, **given: object) -> Profile:
+    """Each setting that is not None replaces the profile's."""
+    settings = msgspec.structs.asdict(profile.listening)
+    settings |= {key: value for key, value in given.items() if value is not None}
+    try:
+        return msgspec.structs.replace(profile, listening=msgspec.convert(settings, Listening))
+    except ValueError as error:
+        raise InputError(
+            f"{error}{'' if '; ' in str(error) else '; correct that setting'}"
+        ) from None
 
 
 def as_toml(profile: Profile) -> str:

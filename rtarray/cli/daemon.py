@@ -70,13 +70,15 @@ def run(
     ignore: options.Ignore = None,
     length: options.Length = None,
     position: options.Position = None,
+    pause: options.Pause = None,
+    phrase: options.Phrase = None,
 ) -> None:
     """Listen to an array and publish the digits said. They are shown only on a terminal."""
     check_use_of_keys(keys, publish)
     array, device = options.array_and_device(array, device, replay)
     if replay == Path("-"):
         raise InputError("run cannot read standard input; use `capture` or `transcribe` for a pipe")
-    profile = options.profile_with(array, sector, ignore, length, position)
+    profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
     capture = _capture_settings(profile, method, replay, speed)
     decode = DecodeSettings(_endpoint(publish, "events", keys), "", keys, method.value, model)
     show = Display() if sys.stdout.isatty() else lambda _: None
@@ -97,11 +99,13 @@ def capture(
     ignore: options.Ignore = None,
     length: options.Length = None,
     position: options.Position = None,
+    pause: options.Pause = None,
+    phrase: options.Phrase = None,
 ) -> None:
     """The first half of `run`: listen, separate the talkers, and send frames to a decoder."""
     check_use_of_keys(keys, frames)
     array, device = options.array_and_device(array, device, replay)
-    profile = options.profile_with(array, sector, ignore, length, position)
+    profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
     settings, frames = (
         _capture_settings(profile, method, replay, speed),
         _endpoint(frames, "frames", keys),

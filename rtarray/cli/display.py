@@ -18,7 +18,7 @@ def print_json(event: events.Event) -> None:
 
 
 class Display:
-    """A line for each final and gap. On a terminal, partials come and go on the line below."""
+    """A line for each result and gap. On a terminal, partials come and go on the line below."""
 
     def __init__(
         self, shows_status: bool = False, names_array: bool = False, shows_partials: bool = True
@@ -44,11 +44,12 @@ class Display:
         print(text, end="", flush=True)
 
     def _line(self, event: events.Event) -> str:
-        if isinstance(event, events.Final):
-            return (
-                f"{event.start_s:7.2f} s  talker {event.talker} at {event.azimuth_deg:3.0f} deg  "
-                f"{event.digits}  (confidence {event.confidence:.2f})"
-            )
+        if isinstance(event, events.Final | events.Rejected):
+            who = f"{event.start_s:7.2f} s  talker {event.talker} at {event.azimuth_deg:3.0f} deg"
+            if isinstance(event, events.Rejected):
+                return f"{who}  (rejected: {event.reason.replace('_', ' ')})"
+            said = event.text if event.phrase else event.digits
+            return f"{who}  {said}  (confidence {event.confidence:.2f})"
         if isinstance(event, events.Gap):
             return f"{event.start_s:7.2f} s  {GAPS[event.cause].format(event.end_s)}"
         if isinstance(event, events.Status) and self._shows_status:

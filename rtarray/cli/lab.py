@@ -58,6 +58,8 @@ def evaluate(
     ignore: options.Ignore = None,
     length: options.Length = None,
     position: options.Position = None,
+    pause: options.Pause = None,
+    phrase: options.Phrase = None,
     json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
     """Score recordings: digit and string error, false digits, confusions and calibration."""
@@ -65,7 +67,7 @@ def evaluate(
         from rtarray.lab.evaluate.scoring import describe, evaluate
         from rtarray.methods.loading import load_recogniser
 
-        profile = options.profile_with(array, sector, ignore, length, position)
+        profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
         scores = evaluate(manifest, profile, load_recogniser(method.value, model))
     print(msgspec.json.encode(scores).decode() if json else describe(scores))
 

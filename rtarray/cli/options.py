@@ -1,17 +1,24 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 from typer import Option
 
 from rtarray.errors import InputError
 from rtarray.methods import METHODS
-from rtarray.profile import MAX_LENGTH, Listening, Profile, load_profile
+from rtarray.profile import (
+    MAX_LENGTH,
+    MAX_PAUSE_S,
+    MIN_PAUSE_S,
+    Profile,
+    listening_with,
+    load_profile,
+)
 
 MethodName = StrEnum("MethodName", METHODS)  # type: ignore[misc]
 DEFAULT_METHOD = MethodName(METHODS[0])
@@ -35,25 +42,53 @@ Sector = Annotated[
 Ignore = Annotated[
     list[float] | None, Option(metavar="DEG", help="Ignore this azimuth. May be repeated.")
 ]
-Length = Annotated[int | None, Option(min=1, max=MAX_LENGTH, help="Digits in every string.")]
+Length = Annotated[
+    str | None, Option(metavar="N[-M]", help=f"Digits in a number, up to {MAX_LENGTH}: 4, or 4-6.")
+]
+Pause = Annotated[
+    float | None,
+    Option(
+        min=MIN_PAUSE_S,
+        max=MAX_PAUSE_S,
+        help="Seconds of silence that end an utterance which could go on. Default: 0.9.",
+    ),
+]
+Phrase = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help='What may be said, such as "floor {number}". May be repeated.'),
+]
 Position = Annotated[
     tuple[float, float, float] | None,
     Option(metavar="X Y Z", help="Listen only to this point, in the profile's metres."),
 ]
 
 
+def _lengths(text: str) -> int | tuple[int, ...]:
+    match = re.fullmatch(r" *([0-9]{1,2})(?: *- *([0-9]{1,2}))? *", text)
+    lengths = tuple(int(n) for n in match.groups() if n) if match else (0,)
+    if not all(1 <= length <= MAX_LENGTH for length in lengths):
+        raise InputError(f"--length is {text!r}; give 1 to {MAX_LENGTH} digits, as 4 or 4-6")
+    return lengths if len(lengths) > 1 else lengths[0]
+
+
 def profile_with(
-    array: str, sector: Sector, ignore: Ignore, length: Length, position: Position
+    array: str,
+    sector: Sector,
+    ignore: Ignore,
+    length: Length,
+    position: Position,
+    pause: Pause = None,
+    phrase: Phrase = None,
 ) -> Profile:
-    """An option replaces the same setting in the profile."""
-    profile = load_profile(array)
-    given = {"sector_deg": sector, "ignore_deg": ignore, "length": length, "position_m": position}
-    settings = msgspec.structs.asdict(profile.listening) | {k: v for k, v in given.items() if v}
-    try:
-        return msgspec.structs.replace(profile, listening=msgspec.convert(settings, Listening))
-    except ValueError as error:
-        cure = "" if "; " in str(error) else "; give up to 32 azimuths, from -360 to 360 degrees"
-        raise InputError(f"{error}{cure}") from None
+    return listening_with(
+        load_profile(array),
+        sector_deg=sector,
+        ignore_deg=ignore,
+        length=None if length is None else _lengths(length),
+        position_m=position,
+        pause_s=pause,
+        phrases=phrase,
+    )
 
 
 def array_and_device(array: PluggedArray, device: Device, replay: Replay) -> tuple[str, str | None]:

@@ -12,7 +12,7 @@ from typer import Argument
 from rtarray.cli import options
 from rtarray.cli.display import Display, print_json
 from rtarray.errors import printable, report
-from rtarray.events import Audio, Event, Final, Status
+from rtarray.events import Audio, Event, Final, Rejected, Status
 
 
 def transcribe(
@@ -27,6 +27,8 @@ def transcribe(
     ignore: options.Ignore = None,
     length: options.Length = None,
     position: options.Position = None,
+    pause: options.Pause = None,
+    phrase: options.Phrase = None,
     json: options.Json = False,
     save_audio: options.SaveAudio = None,
 ) -> None:
@@ -34,7 +36,7 @@ def transcribe(
     from rtarray.audio.files import is_pipe, name_of, open_recording, sources_in
     from rtarray.audio.talker_files import TalkerFiles
 
-    profile = options.profile_with(array, sector, ignore, length, position)
+    profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
     sources = sources_in(files, profile)
     for source in sources:
         if not is_pipe(source):  # which can be read only once
@@ -62,7 +64,7 @@ def transcribe(
                     report(f"{name}: from {event.emitted_s:.1f} s, {event.detail}")
                 if saved and isinstance(event, Audio):
                     saved.write(event)
-                elif json or not is_many or isinstance(event, Final):
+                elif json or not is_many or isinstance(event, Final | Rejected):
                     yield event
 
     show = print_json if json else Display(shows_partials=not is_many)

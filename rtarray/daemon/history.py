@@ -1,10 +1,10 @@
-"""What a subscriber that was away needs: the recent finals, gaps and statuses. In memory only."""
+"""What a subscriber that was away needs: recent results, gaps and statuses. In memory only."""
 
 from collections import deque
 
 import msgspec
 
-from rtarray.events import AnyEvent, Event, Final, Gap, Status
+from rtarray.events import AnyEvent, Event, Final, Gap, Rejected, Status
 
 KEPT_EVENTS, KEPT_S, KEPT_STREAMS = 1000, 600.0, 1024
 RECAP_TOPIC = b"~"  # and then anything that is the subscriber's own
@@ -32,7 +32,7 @@ decode_recap = msgspec.json.Decoder(Recap).decode
 
 class EventHistory:
     def __init__(self) -> None:
-        self._kept: deque[tuple[float, Final | Gap | Status]] = deque()
+        self._kept: deque[tuple[float, Final | Rejected | Gap | Status]] = deque()
         self._heads: dict[str, Head] = {}  # the longest silent first
         self._forgotten_at: dict[str, float] = {}
         self._states: dict[str, Status] = {}
@@ -43,7 +43,7 @@ class EventHistory:
             if not head.seq and event.seq > 1:  # a hub that came late
                 self._forget(event.stream, event.seq - 1, event.emitted_s, now)
             head.seq, head.emitted_s = event.seq, event.emitted_s
-            if isinstance(event, Final | Gap | Status):
+            if isinstance(event, Final | Rejected | Gap | Status):
                 self._kept.append((now, event))
         if isinstance(event, Status):
             self._states = {

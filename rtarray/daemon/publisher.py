@@ -12,7 +12,8 @@ from rtarray.daemon.history import RECAP_TOPIC, EventHistory
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound
 
 QUEUE_EVENTS = 1000  # for each subscriber
-TOPICS = (b"final", b"partial", b"talkers", b"gap", b"status")  # what "everything" means
+# What "everything" means.
+TOPICS = (b"final", b"partial", b"rejected", b"talkers", b"gap", b"status")
 AUDIO_TOPIC = b"audio"
 
 

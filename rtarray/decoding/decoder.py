@@ -11,9 +11,9 @@ from rtarray.decoding.strings import PATIENT_PAUSE_S, String
 from rtarray.decoding.talker import TalkerDecoder, digits_of
 from rtarray.decoding.trail import Piece
 from rtarray.events import Audio, Event, Final, Gap, Partial, Status, TalkerEntry, Talkers
-from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track
+from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track, decode_listening
 from rtarray.frontend.spatial.geometry import degrees_apart
-from rtarray.frontend.stft import BLOCK_FRAMES, BLOCK_S, HOP, HOP_S, RATE_HZ, WINDOW
+from rtarray.frontend.stft import BLOCK_FRAMES, BLOCK_S, FULL_SCALE, HOP, HOP_S, RATE_HZ, WINDOW
 
 # A string that starts sooner after a gap, or after a device opens, may have lost its beginning.
 AFTER_GAP_S, AFTER_OPENING_S = 1.0, 0.45
@@ -91,14 +91,14 @@ class Decoder:
                 self._talkers[track.talker] = TalkerDecoder(recogniser, self._scorer, block, track)
             voice = self._talkers[track.talker]
             voice.hear(track, features[track.talker], scores[track.talker], block.emitted_s)
-            if track.audio:
+            if block.offers_audio:
                 start_s = block.origin_s + track.first_frame * HOP_S - (WINDOW - HOP) / RATE_HZ
                 events.append(
                     Audio(
                         talker=track.talker,
                         azimuth_deg=voice.azimuth_deg,
                         start_s=round(start_s, 6),
-                        pcm=track.audio,
+                        pcm=_pcm(track.beam),
                     )
                 )
         gone = self._talkers.keys() - features.keys()
@@ -124,7 +124,7 @@ class Decoder:
             raise ValueError("a talker has two tracks")
         for track in block.tracks:
             blocks, rest = divmod(len(track.features), 4 * recogniser.width * BLOCK_FRAMES)
-            if rest or not 0 < blocks * BLOCK_FRAMES <= MOST_FRAMES or len(track.audio) % 2:
+            if rest or not 0 < blocks * BLOCK_FRAMES <= MOST_FRAMES or len(track.beam) % 4:
                 raise ValueError("a track is not whole blocks of its method's features")
             if not np.abs(np.frombuffer(track.features, "<f4")).max() < 1e6:
                 raise ValueError("a feature is out of range")
@@ -134,7 +134,9 @@ class Decoder:
         gap = Gap(start_s=round(self._heard_s, 3), end_s=round(resumed_s, 3))
         if self._is_restart:
             gap.cause, self._is_restart = "restart", False
-        self._whole_from_s = resumed_s + (PATIENT_PAUSE_S if block.length else AFTER_GAP_S)
+        self._whole_from_s = resumed_s + (
+            PATIENT_PAUSE_S if decode_listening(block.listening or b"\x80").length else AFTER_GAP_S
+        )
         return [*self._abandon(block.emitted_s), gap]
 
     def _abandon(self, now_s: float) -> list[Event]:
@@ -198,6 +200,11 @@ class Decoder:
         ]
         echoed = sum(any(_is_same(word, other) for other in theirs) for word in string.words)
         return 2 * echoed >= len(string.words)
+
+
+def _pcm(beam: bytes) -> bytes:
+    samples = np.rint(np.frombuffer(beam, "<f4") * FULL_SCALE)
+    return samples.clip(-FULL_SCALE, FULL_SCALE - 1).astype("<i2").tobytes()
 
 
 def _is_same(first: Piece, second: Piece) -> bool:

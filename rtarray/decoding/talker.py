@@ -13,7 +13,7 @@ from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.strings import Listener, String
 from rtarray.decoding.trail import Piece, Trail
 from rtarray.events import Result, Word
-from rtarray.frames import Block, Track
+from rtarray.frames import Block, Track, decode_listening
 from rtarray.frontend.stft import HOP_S, frame_edge_s
 
 ACTIVITY_LAG_S = 0.2
@@ -24,7 +24,9 @@ class TalkerDecoder:
         self.track, self._graph, self._rules = track, recogniser.graph, recogniser.rules
         start_s, step_s = block.origin_s + frame_edge_s(track.first_frame), scorer.stride * HOP_S
         self._trail = Trail(self._graph, start_s, step_s, recogniser.judge, recogniser.reviewer)
-        self._listener = Listener(self._trail, self._rules, block.length)
+        self._listener = Listener(
+            self._trail, self._rules, decode_listening(block.listening or b"\x80").length
+        )  # type: ignore[arg-type]
         own = scorer.of[track.talker] if isinstance(scorer, Separately) else None
         self._bands = own if isinstance(own, BandScorer) else None
         self._activities: deque[tuple[float, float]] = deque(maxlen=64)
@@ -63,6 +65,7 @@ class TalkerDecoder:
             talker=self.track.talker,
             azimuth_deg=self.azimuth_deg,
             digits=digits_of(pieces),
+            text=" ".join(piece.name for piece in pieces),
             confidence=round(math.prod(confidences), 3) if words else 0.0,
             start_s=words[0].start_s if words else round(now_s, 3),
             end_s=words[-1].end_s if words else round(now_s, 3),

@@ -24,6 +24,7 @@ QUIETEST_POWER = 100 * WINDOW * DITHER**2
 OFFSET_SHARE = 1e-3  # of each sample in the offset that is removed: a corner at 2.5 Hz
 HANN = np.hanning(WINDOW + 1)[:WINDOW].astype(np.float32)
 _SCALED_HANN = WINDOW * HANN
+_SYNTHESIS_WINDOW = HANN * (HOP / float(HANN @ HANN) / FULL_SCALE / WINDOW**0.5)
 
 
 def frame_edge_s(frame: int) -> float:
@@ -49,15 +50,28 @@ class Synthesis:
     """The inverse for one channel. Its first sample is the first of its first frame."""
 
     def __init__(self) -> None:
-        self._tail = np.zeros(WINDOW - HOP)
+        self._tail = np.zeros(WINDOW - HOP, np.float32)
 
     def push(self, spectra: np.ndarray) -> np.ndarray:
-        """(frames, bins) to HOP samples for each frame."""
-        samples = np.pad(self._tail, (0, HOP * len(spectra)))
-        for t, frame in enumerate(np.fft.irfft(spectra, WINDOW) * HANN):
-            samples[t * HOP :][:WINDOW] += frame
-        self._tail = samples[HOP * len(spectra) :]
-        return np.asarray(samples[: HOP * len(spectra)] * (HOP / (HANN @ HANN) / FULL_SCALE))
+        """complex64 (frames, bins) to HOP float32 samples for each frame."""
+        # Only with a `norm` does NumPy work in float32.
+        frames = np.fft.irfft(spectra, WINDOW, norm="ortho").astype(np.float32, copy=False)
+        return _overlap_add(frames, _SYNTHESIS_WINDOW, self._tail)
+
+
+@kernel
+def _overlap_add(frames: np.ndarray, window: np.ndarray, tail: np.ndarray) -> np.ndarray:
+    whole = HOP * len(frames)
+    samples = np.zeros(whole + len(tail), np.float32)
+    for n in range(len(tail)):
+        samples[n] = tail[n]
+    for t in range(len(frames)):
+        span = samples[t * HOP :]
+        for n in range(WINDOW):
+            span[n] += frames[t, n] * window[n]
+    for n in range(len(tail)):
+        tail[n] = samples[whole + n]
+    return samples[:whole]
 
 
 @kernel

@@ -6,13 +6,14 @@ import numpy as np
 import soxr
 
 from rtarray.events import State
-from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track
+from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track, encode
 from rtarray.frontend.failover import Failover
 from rtarray.frontend.features import Extractor
 from rtarray.frontend.microphones import Microphones
 from rtarray.frontend.numbering import TalkerNumbers
+from rtarray.frontend.silence import DigitalSilence
 from rtarray.frontend.spatial.geometry import degrees_apart
-from rtarray.frontend.stft import BLOCK, BLOCK_FRAMES, BLOCK_S, FULL_SCALE, RATE_HZ, Stft, Synthesis
+from rtarray.frontend.stft import BLOCK, BLOCK_FRAMES, BLOCK_S, RATE_HZ, Stft, Synthesis
 from rtarray.profile import Listening, Profile
 
 FLUSH_BLOCKS = 5  # of silence after the end, to bring the last frames through every look-ahead
@@ -28,6 +29,7 @@ class Frontend:
         self._profile, self._rate_hz, self._method = profile, rate_hz, method
         self._with_audio, self._channels = with_audio, profile.mic_channels
         self._signs = profile.signs if min(profile.signs) < 0 else None
+        self._listening, self._has_ended = encode(profile.listening), False
         self._samples = 0  # pushed or skipped
         self._numbers = itertools.count(1)
         self.warning = ""  # that the caller wants published
@@ -36,7 +38,9 @@ class Frontend:
     def _restart(self) -> None:
         mics, numbers = len(self._channels), TalkerNumbers(self._numbers)
         self._stft, self._microphones = Stft(mics), Microphones(self._profile)
-        self._failover = Failover(self._profile, self._method, numbers, self._with_audio)
+        with_beams = self._with_audio or self._method.needs_beams
+        self._failover = Failover(self._profile, self._method, numbers, with_beams)
+        self._silence = DigitalSilence()
         self._resampler = soxr.ResampleStream(self._rate_hz, RATE_HZ, mics, quality="MQ")
         self._waiting = np.empty((0, mics), np.float32)
         self._syntheses: dict[int, Synthesis] = {}
@@ -59,6 +63,7 @@ class Frontend:
 
     def finish(self) -> list[Message]:
         silence = np.zeros((FLUSH_BLOCKS * BLOCK, len(self._channels)), np.float32)
+        self._has_ended = True
         tail = self._resampler.resample_chunk(silence[:0], last=True)
         return [*self._analyse(np.concatenate([tail, silence])), self.notice("ended")]
 
@@ -78,31 +83,27 @@ class Frontend:
         self._blocks += 1
         spectra = self._stft.push(samples)
         microphones.push(samples, spectra)
+        if not self._has_ended:
+            self._silence.push(samples)
         mics = microphones.check() if self._blocks % TALKERS_EVERY == 0 else []
         heard = self._failover.push(samples, spectra, microphones.used)
         end_frame = self._blocks * BLOCK_FRAMES - self._failover.lag_frames
-        if self._with_audio:
-            self._syntheses = {
-                number: self._syntheses.get(number) or Synthesis() for number in heard
-            }
+        self._syntheses = {n: self._syntheses.get(n) or Synthesis() for n in heard}
         for number, (talker, features, sound) in heard.items():
             azimuth_deg = (talker.place.azimuth_deg + profile.azimuth_offset_deg) % 360
             # Those who are not listened to are still followed, so that the beams can avoid them.
             if talker.is_fixed or is_wanted(azimuth_deg, profile.listening):
                 first, values = end_frame - len(features), np.asarray(features, "<f4")
-                audio = b"" if sound is None else _pcm(self._syntheses[number].push(sound))
+                beam = b"" if sound is None else self._syntheses[number].push(sound).tobytes()
                 tracks.append(
-                    Track(number, azimuth_deg, talker.activity, first, values.tobytes(), audio)
+                    Track(number, azimuth_deg, talker.activity, first, values.tobytes(), beam)
                 )
         emitted_s = min(self._origin_s + self._blocks * BLOCK_S, self._samples / self._rate_hz)
         return Block(
             profile.name, emitted_s, self._method.name, self._origin_s, index, tracks,
-            profile.listening.length, mics, (microphones.trouble or self.warning)[:1000],
+            self._listening, self._with_audio, self._silence.seconds,
+            mics, (self._silence.trouble or microphones.trouble or self.warning)[:1000],
         )  # fmt: skip
-
-
-def _pcm(samples: np.ndarray) -> bytes:
-    return np.rint(samples * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1).astype("<i2").tobytes()
 
 
 def is_wanted(azimuth_deg: float, listening: Listening) -> bool:

@@ -19,6 +19,7 @@ class Method(ABC):
     """Warming runs every kernel once before real audio comes, as loading or compiling is slow."""
 
     name: str
+    needs_beams = False
     width: int  # of a frame's features
 
     @abstractmethod

@@ -22,5 +22,6 @@ class Extractor(Protocol):
     """What the front end needs of a method."""
 
     name: str
+    needs_beams: bool  # whether its decoder hears the talkers' audio as well
 
     def features(self, geometry: Geometry) -> Features: ...
