@@ -1,15 +1,33 @@
 """The pipeline as other programs call it: by the names and paths that the command line takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TypedDict, Unpack
 
+from rtarray.decoding.recogniser import Recogniser
 from rtarray.events import Event
-from rtarray.methods import pipeline
+from rtarray.methods import method_named, pipeline
 from rtarray.methods.loading import load_recogniser
-from rtarray.profile import load_profile
+from rtarray.profile import Profile, listening_with, load_profile
 
-Name = str | PathLike[str]
+type Name = str | PathLike[str]
+
+
+class Expected(TypedDict, total=False):
+    """Each replaces the same setting in the profile's [listening]."""
+
+    length: int | tuple[int, int]
+    pause_s: float
+    phrases: Sequence[str]
+
+
+def _prepared(
+    array: Name, method: str, model: Name | None, expected: Expected
+) -> tuple[Profile, Recogniser]:
+    profile = listening_with(load_profile(array), **expected)
+    method_named(method).check(profile.listening)
+    return profile, load_recogniser(method, Path(model) if model else None)
 
 
 class Transcriber(pipeline.Pipeline):
@@ -23,14 +41,20 @@ class Transcriber(pipeline.Pipeline):
         method: str = "auto",
         model: Name | None = None,
         audio: bool = False,
+        **expected: Unpack[Expected],
     ) -> None:
-        recogniser = load_recogniser(method, Path(model) if model else None)
-        super().__init__(load_profile(array), rate_hz, recogniser, audio=audio)
+        profile, recogniser = _prepared(array, method, model, expected)
+        super().__init__(profile, rate_hz, recogniser, audio=audio)
 
 
 def transcribe(
-    path: Name, array: Name, *, method: str = "auto", model: Name | None = None, audio: bool = False
+    path: Name,
+    array: Name,
+    *,
+    method: str = "auto",
+    model: Name | None = None,
+    audio: bool = False,
+    **expected: Unpack[Expected],
 ) -> Iterator[Event]:
     """The events of a recording, or of a folder of mono files, as they come."""
-    recogniser = load_recogniser(method, Path(model) if model else None)
-    return pipeline.transcribe(Path(path), load_profile(array), recogniser, audio=audio)
+    return pipeline.transcribe(Path(path), *_prepared(array, method, model, expected), audio=audio)

@@ -173,13 +173,13 @@ def free_port():
         return server.getsockname()[1]
 
 
-def referee_stream(scene, stem, strings=4):
+def referee_stream(scene, stem, strings=4, pool="strings"):
     require(SHARED.exists(), "../shared")
     spec = importlib.util.spec_from_file_location("scenes", SHARED / "referee/scenes.py")
     sys.modules["scenes"] = scenes = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(scenes)
     corpus = scenes.Corpus(SHARED / "corpus", "dev")
-    rows = corpus.pools["strings"][:strings]
+    rows = corpus.pools[pool][:strings]
     scenes.render(scenes.SCENES[scene], rows, corpus, stem, np.random.default_rng(0))
     return stem.with_suffix(".wav"), stem.with_suffix(".toml")
 

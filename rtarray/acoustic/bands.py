@@ -10,9 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rtarray.acoustic.gaussians import DELTA, Mixtures, slopes
 from rtarray.acoustic.network import STRIDE
 from rtarray.acoustic.scorers import Separately
-from rtarray.acoustic.units import SILENCE
+from rtarray.acoustic.units import SILENCE, Graph
 from rtarray.acoustic.vocabulary import WORDS
-from rtarray.decoding.search import Graph
 from rtarray.frontend.history import History
 from rtarray.simd.cache import kernel
 
@@ -82,8 +81,8 @@ class BandModel:
             scores.append(mixtures.score_plainly(vectors[..., columns].reshape(x.shape) + x))
         return self.scale * np.stack(scores, axis=1)
 
-    def scorer(self) -> Separately[BandScorer]:
-        return Separately(lambda: BandScorer(self), STRIDE)
+    def scorer(self) -> BandScorers:
+        return BandScorers(lambda: BandScorer(self), STRIDE)
 
 
 class BandScorer:
@@ -125,6 +124,14 @@ class BandScorer:
         scores = self._scores.last(back)[: max(0, end - self._steps + back) + MARGIN_STEPS]
         weighted = self.weights(start, end)[None].astype(np.float32) @ scores
         return WORDS[int(word_scores(graph, weighted).argmax())]
+
+
+class BandScorers(Separately[BandScorer]):
+    def band_weights(self, talker: int, start: int, end: int) -> np.ndarray:
+        return self.of[talker].weights(start, end)
+
+    def lone_word(self, talker: int, graph: Graph, start: int, end: int) -> str:
+        return self.of[talker].lone_word(graph, start, end)
 
 
 def word_scores(graph: Graph, scores: np.ndarray) -> np.ndarray:

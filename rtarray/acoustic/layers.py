@@ -90,6 +90,6 @@ def log_posteriors(logits: np.ndarray, out: np.ndarray) -> None:
             summed += load(logits, (row, c))
         for c in range(emissions - 1, classes):
             rest += logits[row, c]
-        out[row, -1], scale = np.log(rest), np.log(total(summed))
+        out[row, -1], scale = np.log(rest + 1e-35), np.log(total(summed))
         for c in range(emissions):
             out[row, c] -= scale

@@ -1,16 +1,19 @@
 """A model as plain data, and its file format: a NumPy archive with a JSON header. No pickles."""
 
 import zipfile
+import zlib
 from dataclasses import dataclass
 from typing import IO
 
 import msgspec
 import numpy as np
 
+from rtarray.acoustic.rules import Rules
 from rtarray.acoustic.units import Unit
-from rtarray.decoding.strings import Rules
 
-FORMAT = 3  # adds the judge and the reviewer, which earlier formats do without
+FORMAT = (
+    4  # adds the second pass and acceptance, which take the place of the reviewer and the rules
+)
 MAX_BYTES = 256 << 20  # unpacked
 
 
@@ -21,21 +24,19 @@ class _Version(msgspec.Struct):
 class _Header(_Version):
     method: str
     units: tuple[Unit, ...]
-    rules: Rules
+    rules: Rules | None
 
 
 @dataclass(frozen=True)
 class Model:
     method: str
     units: tuple[Unit, ...]
-    rules: Rules
-    arrays: dict[str, np.ndarray]  # the emission scorer's
+    rules: Rules | None
+    arrays: dict[str, np.ndarray]
 
     def write(self, file: IO[bytes]) -> None:
         header = msgspec.json.encode(_Header(FORMAT, self.method, self.units, self.rules))
-        np.savez_compressed(
-            file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **self.arrays
-        )
+        np.savez(file, allow_pickle=False, header=np.frombuffer(header, np.uint8), **self.arrays)
 
     @staticmethod
     def read(file: IO[bytes]) -> Model:
@@ -47,11 +48,13 @@ class Model:
             file.seek(0)
             arrays = dict(np.load(file, allow_pickle=False))
             header = arrays.pop("header").tobytes()
-        except zipfile.BadZipFile, KeyError, AttributeError, MemoryError:
-            raise ValueError("it is not a model file") from None
+        except zipfile.BadZipFile, zlib.error, EOFError, KeyError, AttributeError, MemoryError:
+            raise ValueError("it is damaged, or is not a model file") from None
         version = msgspec.json.decode(header, type=_Version).format
         if not 1 <= version <= FORMAT:
             raise ValueError(f"it has format {version}, from a newer rtarray")
+        if not all(isinstance(a, np.ndarray) for a in arrays.values()):
+            raise ValueError("it has a member that is not an array")
         if not all(a.dtype.kind in "fi" and np.isfinite(a).all() for a in arrays.values()):
             raise ValueError("it holds values that are not finite numbers")
         known = msgspec.json.decode(header, type=_Header)

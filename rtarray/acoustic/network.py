@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rtarray.acoustic.layers import NO_FLOOR, dense, laid_out, log_posteriors, normalise
+from rtarray.acoustic.scorers import Scorer
 from rtarray.simd.cache import kernel
 from rtarray.simd.vector import LANES, aligned, aligned_copy, load, store
 
@@ -14,7 +15,9 @@ _LAYERS = ("first", "widen", "narrow", "last")
 
 
 class Network:
-    """The weights, shared by every talker. Classes from `emissions - 1` on are all other speech."""
+    """The weights, shared by every talker. Classes from `emissions - 1` on are all other speech:
+    the scores give their sum there, and then each of them.
+    """
 
     def __init__(self, arrays: Mapping[str, np.ndarray], width: int, emissions: int) -> None:
         blocks, taps, channels = arrays["taps"].shape
@@ -39,13 +42,13 @@ class Network:
         self.layers = [
             part for name in _LAYERS for part in _in_int16(arrays[name], arrays[f"{name}_bias"])
         ]
-        self.emissions = emissions
+        self.emissions, self.classes = emissions, classes
 
     def scorer(self) -> NetworkScorer:
         return NetworkScorer(self)
 
 
-class NetworkScorer:
+class NetworkScorer(Scorer):
     """For each of a stream's talkers, the recent inputs of each block and the steps so far.
 
     Fetching the weights takes longer than using them, so talkers go through together.
@@ -70,7 +73,8 @@ class NetworkScorer:
             slots = np.array([self._slot_of[talker] for talker in talkers])
             out, unknown = _run(
                 inputs.reshape(len(talkers), frames // STRIDE, -1), slots, self._steps,
-                self._recent, net.ahead, net.emissions, net.taps, *net.layers,
+                self._recent, net.ahead, net.emissions, net.classes,
+                net.taps, *net.layers,
             )  # fmt: skip
             scores |= {talker: out[k, unknown[k] :] for k, talker in enumerate(talkers)}
         return scores
@@ -113,6 +117,7 @@ def _run(
     recent: np.ndarray,
     ahead: np.ndarray,
     emissions: int,
+    classes: int,
     taps: np.ndarray,
     first: np.ndarray,
     first_line: np.ndarray,
@@ -123,7 +128,7 @@ def _run(
     last: np.ndarray,
     last_line: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scores (talkers, steps, emissions), and how many of each talker's lie before its start."""
+    """Scores (talkers, steps, classes + 1), and how many of each talker's lie before its start."""
     talkers, count, width = inputs.shape
     rows, channels, lag = talkers * count, taps.shape[2], 0
     x, change = np.empty((rows, channels), np.float32), np.zeros((rows, channels), np.float32)
@@ -144,9 +149,15 @@ def _run(
                 store(x, (row, c), load(x, (row, c)) + load(change, (row, c)))
     normalise(x, x)
     dense(x, last, last_line, NO_FLOOR, logits)
-    scores, unknown = np.empty((talkers, count, emissions), np.float32), np.empty_like(slots)
+    scores, unknown = np.empty((talkers, count, classes + 1), np.float32), np.empty_like(slots)
     for k in range(talkers):
         unknown[k] = max(0, lag - steps[slots[k]])
         steps[slots[k]] += count
-        log_posteriors(logits[k * count : (k + 1) * count], scores[k])
+        log_posteriors(logits[k * count : (k + 1) * count], scores[k, :, :classes])
+        for row in scores[k]:
+            rest = 0.0
+            for c in range(classes, emissions - 1, -1):
+                row[c] = row[c - 1]
+                rest += np.exp(row[c])
+            row[emissions - 1] = np.log(rest)
     return scores, unknown

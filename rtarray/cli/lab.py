@@ -35,17 +35,20 @@ def simulate(
     strings: Annotated[
         int, Option(min=0, max=100, help="In each; 0 gives a minute of the rest.")
     ] = 10,
+    digits_only: Annotated[
+        bool, Option("--digits-only", help="Leave out other numbers and lone words.")
+    ] = False,
     split: Annotated[str, Option(help="Of manifests that have that column.")] = "dev",
     seed: Seed = 0,
 ) -> None:
-    """Render digit strings as an array would hear them in rooms, for `evaluate`."""
+    """Render spoken numbers as an array would hear them in rooms, for `evaluate`."""
     if snr is not None and not noise:
         raise InputError("--snr goes with --noise; give a manifest of noise")
     with options.needing("lab"):
         from rtarray.lab.simulate.recordings import Conditions, Material, simulate
 
         conditions = Conditions(rt60, distance, rivals, apart, 10 if snr is None else snr, strings)
-        material = Material.load(speech, noise or [], split)
+        material = Material.load(speech, noise or [], split, digits_only=digits_only)
         print(simulate(out, load_profile(array), material, conditions, recordings, seed))
 
 
@@ -62,7 +65,7 @@ def evaluate(
     phrase: options.Phrase = None,
     json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
 ) -> None:
-    """Score recordings: digit and string error, false digits, confusions and calibration."""
+    """Score recordings: errors, wrong finals, false digits, confusions and calibration."""
     with options.needing("lab"):
         from rtarray.lab.evaluate.scoring import describe, evaluate
         from rtarray.methods.loading import load_recogniser
@@ -74,11 +77,14 @@ def evaluate(
 
 def voices(
     out: Annotated[Path, Argument(help="A folder for the speech and its manifest.")],
-    styles: Annotated[Path, Option(help="A folder of Kokoro's voice files.")],
+    styles: Annotated[
+        Path | None,
+        Option(help="A folder of Kokoro's voice files. Default: Flite and espeak-ng speak."),
+    ] = None,
     count: Annotated[int, Option(min=1, help="Of utterances.")] = 1200,
     seed: Seed = 0,
 ) -> None:
-    """Synthesise digit strings to train on. Downloads the Kokoro speech model."""
+    """Synthesise numbers and near misses to train on. --styles downloads the Kokoro model."""
     with options.needing("voices"):
         from rtarray.lab.data.voices import synthesise
 
@@ -107,20 +113,24 @@ def train(
         str | None, Option(help="A model to start from, or `shipped`, as adapting does.")
     ] = None,
     whisper: Annotated[
-        Path | None, Option(help="Whisper tiny's weights, to start the reviewer afresh.")
+        Path | None, Option(help="Whisper tiny.en's weights, to start the second pass afresh.")
     ] = None,
     method: options.Method = options.DEFAULT_METHOD,
     work: Annotated[Path | None, Option(help="Where progress is kept. Default: OUT.work")] = None,
     rooms: Annotated[int | None, Option(min=1, help="To simulate.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Of descent, for each network.")] = None,
+    first_steps: Annotated[
+        int | None, Option(min=0, help="For the first pass, if not the same.")
+    ] = None,
     utterances: Annotated[int | None, Option(min=50, help="For evidence. Default: 6000.")] = None,
 ) -> None:
     """Build a model from the `train` split of manifests, or adapt one. Run it again to resume."""
     given = {
         "speech": speech, "noise": noise, "recordings": recordings, "array": array, "start": start,
         "whisper": whisper, "rooms": rooms, "steps": steps, "utterances": utterances,
+        "first_steps": first_steps,
     }  # fmt: skip
-    given = {name: value for name, value in given.items() if value}
+    given = {name: value for name, value in given.items() if value not in (None, [])}
     if out.is_dir():
         raise InputError(f"{out} is a folder; name the model file to write")
     with options.needing("lab"):

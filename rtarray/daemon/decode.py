@@ -11,6 +11,7 @@ from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import DecodeSettings
 from rtarray.daemon.transport import Socket, bound
 from rtarray.daemon.warmup import warm_decoder
+from rtarray.daemon.worker import Worker
 from rtarray.events import Event
 from rtarray.methods.loading import load_recogniser
 
@@ -26,7 +27,8 @@ def decode(settings: DecodeSettings, notifier: Notifier) -> None:
         warm_decoder(recogniser)
         with bound(zmq.ROUTER, settings.frames, keys, "arrays", options) as inlet:
             notifier.ready()
-            _serve(Router(recogniser), inlet, publisher, notifier)
+            worker = Worker()
+            _serve(Router(recogniser, worker.submit), worker, inlet, publisher, notifier)
 
 
 def _waking_time() -> Iterator[float]:
@@ -38,17 +40,24 @@ def _waking_time() -> Iterator[float]:
         yield awake_s
 
 
-def _serve(router: Router, inlet: Socket, publisher: Publisher, notifier: Notifier) -> None:
+def _serve(
+    router: Router, worker: Worker, inlet: Socket, publisher: Publisher, notifier: Notifier
+) -> None:
     poller, clock, tended_at = zmq.Poller(), _waking_time(), 0.0
     poller.register(inlet, zmq.POLLIN)
     poller.register(publisher.socket, zmq.POLLIN)
+    poller.register(worker.descriptor, zmq.POLLIN)
     while True:
         readable, now = dict(poller.poll(int(1000 * TEND_S))), next(clock)
         out: list[Event] = []
         publisher.tend(publisher.socket in readable)
+        if worker.descriptor in readable:
+            worker.acknowledge()
+            out += router.collect()
         if inlet in readable:
             sender, *_, data = inlet.recv_multipart()
-            out, has_ended = router.push(data, now)
+            routed, has_ended = router.push(data, now)
+            out += routed
             if has_ended:
                 inlet.send_multipart([sender, b""])  # a receipt, after which the sender may close
         if now - tended_at > TEND_S:

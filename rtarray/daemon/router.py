@@ -12,6 +12,7 @@ from rtarray import events, frames
 from rtarray.daemon.service import LoadMeter
 from rtarray.decoding.decoder import Decoder
 from rtarray.decoding.recogniser import Recogniser
+from rtarray.decoding.results import Submit, at_once
 from rtarray.errors import InputError
 from rtarray.methods.loading import load_recogniser
 
@@ -36,7 +37,8 @@ class Routed(NamedTuple):
 
 
 class Router:
-    def __init__(self, first: Recogniser) -> None:
+    def __init__(self, first: Recogniser, submit: Submit = at_once) -> None:
+        self._submit = submit
         self._recognisers = {first.method: first}
         self._sources: dict[str, _Source] = {}
         self._meter, self._dropped = LoadMeter(), 0
@@ -68,7 +70,7 @@ class Router:
             ]
             if len(self._sources) - len(replaced) >= MAX_SOURCES:
                 self._make_room()
-            decoder = Decoder(self._recogniser, secrets.token_hex(4), is_restart=bool(replaced))
+            decoder = Decoder(self._recogniser, secrets.token_hex(4), bool(replaced), self._submit)
             source = _Source(decoder, message)
         else:
             replaced = []
@@ -91,6 +93,10 @@ class Router:
         if source.state == "ended":
             del self._sources[message.sender.run]
         return Routed(out, source.state == "ended")
+
+    def collect(self) -> list[events.Event]:
+        """The results of the jobs that are done."""
+        return [event for source in self._sources.values() for event in source.decoder.collect()]
 
     def _make_room(self) -> None:
         run, oldest = min(self._sources.items(), key=lambda item: item[1].heard_at)

@@ -1,7 +1,7 @@
-"""How likely a word on the best path is to be right, judged with hindsight.
+"""How likely a word on the best path is to be right, estimated with hindsight.
 
 The network looks too briefly ahead to be sure of a word while it lasts, so a word's mean posterior
-is a poor guide. The judge is a tiny network that sees how the posteriors run before, through and
+is a poor guide. A tiny classifier sees instead how the posteriors run before, through and
 after the word. It is not told which digit that is, so it can learn nothing of their order.
 """
 
@@ -9,22 +9,24 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rtarray.decoding.search import HORIZON, Graph, Search, Segment
+from rtarray.acoustic.perceptron import Perceptron
+from rtarray.acoustic.units import Graph
+from rtarray.decoding.search import HORIZON, Search, Segment
 from rtarray.simd.cache import kernel
 
 # The edges of the spans that are described, in steps from the word's start and from its end.
 BEFORE, AFTER = (-160, -60, -20, -6, 0), (0, 3, 7, 12)
 INSIDE = 4  # spans
 SPANS = len(BEFORE) - 1 + INSIDE + len(AFTER) - 1
-CLUES = 8 * SPANS + 8
-ARRAYS = ("judge_hidden", "judge_last")  # each (inputs + 1, outputs), with its bias last
+WORD_FEATURES = 8 * SPANS + 8
+NAME = "judge"  # in model files
 
 
-def clues(search: Search, word: Segment) -> np.ndarray:
-    """All of about unit size, (CLUES,). Before a talker was heard, they were silent."""
+def word_features(search: Search, word: Segment) -> np.ndarray:
+    """All of about unit size, (WORD_FEATURES,). Before a talker was heard, they were silent."""
     parts = search.graph.parts
     return np.asarray(
-        _clues(
+        _word_features(
             search.posteriors, search.steps, parts[word.unit], *search.graph.not_words,
             word.start, word.end,
         )
@@ -33,18 +35,16 @@ def clues(search: Search, word: Segment) -> np.ndarray:
 
 class WordConfidence:
     def __init__(self, arrays: Mapping[str, np.ndarray], graph: Graph) -> None:
-        self._hidden, self._last = (np.array(arrays[name], np.float32) for name in ARRAYS)
-        if self._hidden.shape != (CLUES + 1, len(self._last) - 1) or self._last.shape[1:] != (1,):
-            raise ValueError("the judge's arrays do not fit together")
+        self._classifier = Perceptron(arrays, NAME, WORD_FEATURES)
         if len(graph.not_words) < 2:
-            raise ValueError("the judge needs units for silence and for other speech")
+            raise ValueError("it has no unit for silence, or none for other speech")
 
-    def __call__(self, clues: np.ndarray) -> float:
-        return float(_chance(clues, self._hidden, self._last))
+    def __call__(self, search: Search, word: Segment) -> float:
+        return self._classifier(word_features(search, word))
 
 
 @kernel
-def _clues(
+def _word_features(
     posteriors: np.ndarray,
     steps: int,
     parts: np.ndarray,
@@ -60,7 +60,7 @@ def _clues(
     edges = [start + offset for offset in BEFORE]
     edges += [start + (end - start) * k // INSIDE for k in range(1, INSIDE)]
     edges += [end + offset for offset in AFTER]
-    out, oldest = np.empty(CLUES, np.float32), steps - HORIZON
+    out, oldest = np.empty(WORD_FEATURES, np.float32), steps - HORIZON
     for span in range(SPANS):
         first = min(max(edges[span], oldest), steps - 1)
         count = max(1, min(edges[span + 1], steps) - first)
@@ -83,15 +83,3 @@ def _clues(
     out[-4], out[-3] = np.log(min(sums) + 0.01), np.log(end - start) - 2.3
     out[-2], out[-1] = min(steps - end, AFTER[-1]) / 6 - 1, steps == end
     return out
-
-
-@kernel
-def _chance(clues: np.ndarray, hidden: np.ndarray, last: np.ndarray) -> float:
-    units = hidden[-1].copy()
-    for i in range(len(clues)):
-        for j in range(len(units)):
-            units[j] += clues[i] * hidden[i, j]
-    log_odds = last[-1, 0]
-    for j in range(len(units)):
-        log_odds += max(units[j], 0) * last[j, 0]
-    return float(0.5 + 0.5 * np.tanh(log_odds / 2))

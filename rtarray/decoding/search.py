@@ -1,15 +1,13 @@
 """Streaming Viterbi search over a loop of units, in bounded memory, with any emission scores."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from rtarray.acoustic.units import FILLER, SILENCE, Unit
+from rtarray.acoustic.units import Graph
 from rtarray.simd.cache import kernel
 
 HORIZON = 256  # steps that can be traced back
-REVISABLE = 64  # steps whose scores can be replaced
 
 
 class Segment(NamedTuple):
@@ -19,36 +17,13 @@ class Segment(NamedTuple):
     confidence: float  # the mean posterior of the unit's name
 
 
-class Graph:
-    """The units' states side by side, as arrays. Shared by every search."""
-
-    def __init__(self, units: Sequence[Unit]) -> None:
-        if not units:
-            raise ValueError("it has no units")
-        self.units = units
-        self.edges = np.cumsum([0, *(len(unit.emissions) for unit in units)])
-        self.emissions = np.concatenate([unit.emissions for unit in units])
-        self.moves = np.array(
-            [np.concatenate([u.stay for u in units]), np.concatenate([u.leave for u in units])]
-        )
-        self.entry = np.array([unit.entry for unit in units])
-        # Which unit answers for each emission: the first with the name of one that uses it.
-        names = [unit.name for unit in units]
-        self.spokesman = np.array([names.index(name) for name in names])
-        self.owner = np.zeros(self.emissions.max() + 1, int)
-        self.owner[self.emissions] = np.repeat(self.spokesman, np.diff(self.edges))
-        self.parts = [np.unique(unit.emissions) for unit in units]
-        firsts = {unit.name: unit.emissions[0] for unit in units}
-        self.not_words = [firsts[name] for name in (SILENCE, FILLER) if name in firsts]
-
-
 class Search:
     def __init__(self, graph: Graph) -> None:
         self.steps = 0
         self.graph = graph
-        # Before each recent step, and now: the best path into each state, and its unit's start.
-        self._scores = np.full((REVISABLE, len(graph.emissions)), -np.inf)
-        self._starts = np.zeros((REVISABLE, len(graph.emissions)), int)
+        # The best path into each state, and its unit's start.
+        self._scores = np.full(len(graph.emissions), -np.inf)
+        self._starts = np.zeros(len(graph.emissions), int)
         # For each recent step: the unit that best ends there, and where it started.
         self._exits = np.zeros((HORIZON, 2), int)
         self.posteriors = np.zeros((HORIZON, len(graph.owner)), np.float32)
@@ -61,11 +36,6 @@ class Search:
             self._scores, self._starts, self._exits, self.posteriors,
         )  # fmt: skip
         self.steps += len(scores)
-
-    def revise(self, scores: np.ndarray) -> None:
-        """Replace the scores of the latest steps, which must be fewer than REVISABLE."""
-        self.steps -= len(scores)
-        self.push(scores)
 
     def best_path(self, since: int) -> list[Segment]:
         """The likeliest units so far that end after step `since`. The last may be unfinished."""
@@ -85,18 +55,15 @@ def _advance(
     emissions: np.ndarray,
     moves: np.ndarray,
     entry: np.ndarray,
-    past_scores: np.ndarray,
-    past_starts: np.ndarray,
+    scores: np.ndarray,
+    starts: np.ndarray,
     exits: np.ndarray,
     posteriors: np.ndarray,
 ) -> None:
     stay, leave = moves[0], moves[1]
     for t in range(len(emitted)):
         step = first_step + t
-        row, before, after = step % HORIZON, step % REVISABLE, (step + 1) % REVISABLE
-        scores, starts = past_scores[after], past_starts[after]
-        for state in range(len(scores)):
-            scores[state], starts[state] = past_scores[before, state], past_starts[before, state]
+        row = step % HORIZON
         arrival = -np.inf if step else 0.0
         for unit in range(len(entry)):
             last = edges[unit + 1] - 1
@@ -130,12 +97,11 @@ def _trace(
     edges: np.ndarray,
     spokesman: np.ndarray,
     owner: np.ndarray,
-    past_scores: np.ndarray,
-    past_starts: np.ndarray,
+    scores: np.ndarray,
+    starts: np.ndarray,
     exits: np.ndarray,
     posteriors: np.ndarray,
 ) -> list[tuple[int, int, int, float]]:
-    scores, starts = past_scores[steps % REVISABLE], past_starts[steps % REVISABLE]
     unit, start, end, best = 0, starts[0], steps, scores[0]
     for other in range(len(spokesman)):
         for state in range(edges[other], edges[other + 1]):

@@ -3,10 +3,9 @@
 from rtarray.acoustic.gaussians import EvidenceModel
 from rtarray.acoustic.model import Model
 from rtarray.decoding.recogniser import Recogniser
-from rtarray.decoding.search import Graph
 from rtarray.frontend.features.evidence import WIDTH, EvidenceFeatures
 from rtarray.frontend.spatial.geometry import Geometry
-from rtarray.methods.method import Method
+from rtarray.methods.method import Method, one_pass
 
 
 class Evidence(Method):
@@ -16,10 +15,7 @@ class Evidence(Method):
         return EvidenceFeatures(geometry)
 
     def recogniser(self, model: Model) -> Recogniser:
-        graph = Graph(model.units)
-        return Recogniser(
-            model, WIDTH, graph, EvidenceModel(model.arrays, WIDTH, len(graph.owner)).scorer
-        )
+        return one_pass(model, WIDTH, EvidenceModel)
 
 
 METHOD = Evidence()

@@ -1,25 +1,32 @@
 """What every method provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Protocol
 
 import numpy as np
 
 from rtarray.acoustic.model import Model
-from rtarray.decoding.decoder import Decoder
+from rtarray.acoustic.scorers import Scorer
+from rtarray.acoustic.units import Graph
+from rtarray.decoding.acceptance import OnePass
+from rtarray.decoding.endpoint import DigitsOnly
+from rtarray.decoding.phrases import grammar_of
 from rtarray.decoding.recogniser import Recogniser
-from rtarray.frames import Block, Track
+from rtarray.decoding.search import Search
+from rtarray.errors import InputError
 from rtarray.frontend.features import Features
 from rtarray.frontend.spatial.geometry import Geometry
 from rtarray.frontend.stft import BLOCK, BLOCK_FRAMES, RATE_HZ
 from rtarray.frontend.stream import Frontend
-from rtarray.profile import load_profile
+from rtarray.profile import Listening, load_profile
 
 
 class Method(ABC):
     """Warming runs every kernel once before real audio comes, as loading or compiling is slow."""
 
     name: str
-    needs_beams = False
+    needs_beams = takes_phrases = False
     width: int  # of a frame's features
 
     @abstractmethod
@@ -37,5 +44,32 @@ class Method(ABC):
         Frontend(profile, RATE_HZ, self, with_audio=True).push(np.tile(burst, profile.channels))
 
     def warm_decoder(self, recogniser: Recogniser) -> None:
-        track = Track(1, 0.0, 0.0, 0, bytes(4 * 8 * BLOCK_FRAMES * self.width))
-        Decoder(lambda _: recogniser).push(Block("", 1.0, self.name, 0.0, 0, [track]))
+        features = bytes(4 * 8 * BLOCK_FRAMES * self.width)
+        scorer = recogniser.scorer()
+        scores = scorer.push({1: np.frombuffer(features, "<f4").reshape(-1, self.width)})[1]
+        search = Search(recogniser.graph)
+        search.push(scores)
+        search.best_path(0)
+
+    def check(self, listening: Listening) -> None:
+        if listening.phrases and not self.takes_phrases:
+            raise InputError(f"{self.name} knows only digits; leave out the phrases, or the method")
+        try:
+            grammar_of(listening)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+
+class Acoustics(Protocol):
+    def scorer(self) -> Scorer: ...
+
+
+def one_pass(
+    model: Model, width: int, acoustics: Callable[[Mapping[str, np.ndarray], int, int], Acoustics]
+) -> Recogniser:
+    """One whose search has the last word."""
+    if not (rules := model.rules):
+        raise KeyError("rules")
+    graph = Graph(model.units)
+    scorer = acoustics(model.arrays, width, len(graph.owner)).scorer
+    return Recogniser(model, width, graph, scorer, DigitsOnly, OnePass(rules), rules.confidence)

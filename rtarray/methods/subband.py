@@ -5,10 +5,9 @@ import numpy as np
 from rtarray.acoustic.bands import BandModel, word_scores
 from rtarray.acoustic.model import Model
 from rtarray.decoding.recogniser import Recogniser
-from rtarray.decoding.search import Graph
 from rtarray.frontend.features.subband import WIDTH, SubbandFeatures
 from rtarray.frontend.spatial.geometry import Geometry
-from rtarray.methods.method import Method
+from rtarray.methods.method import Method, one_pass
 
 
 class Subband(Method):
@@ -18,10 +17,7 @@ class Subband(Method):
         return SubbandFeatures(geometry)
 
     def recogniser(self, model: Model) -> Recogniser:
-        graph = Graph(model.units)
-        return Recogniser(
-            model, WIDTH, graph, BandModel(model.arrays, WIDTH, len(graph.owner)).scorer
-        )
+        return one_pass(model, WIDTH, BandModel)
 
     def warm_decoder(self, recogniser: Recogniser) -> None:
         super().warm_decoder(recogniser)

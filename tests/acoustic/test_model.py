@@ -1,26 +1,21 @@
 import io
+import re
+import subprocess
+import zipfile
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 import pytest
 import soundfile
-from support import DEMO, DEMO_DIGITS, ROOT, digits, events_of
+from support import DEMO, DEMO_DIGITS, ROOT, digits, events_of, finals, free_field, require, speech
 
 from rtarray.acoustic import model
 from rtarray.acoustic.network import Network
 from rtarray.acoustic.reviewer import PREFIX
-from rtarray.decoding.confidence import ARRAYS
 from rtarray.errors import InputError
-from rtarray.methods import METHODS
+from rtarray.methods import METHODS, method_named
 from rtarray.methods.loading import load_recogniser
 from rtarray.profile import load_profile
-
-RULES_OF_FORMAT_2 = {
-    "pause_s": 0.4, "alone": [0.6, 0.58, 0.45, 0.4], "in_sentence": [2.0, 0.8, 0.55, 0.42],
-    "dominance_weight": 0.25, "calibration": [1.4, 1.4], "talk_weight": 2.0,
-    "least_dominance": -0.6,
-}  # fmt: skip
 
 
 def shipped(method):
@@ -38,7 +33,7 @@ def test_a_model_survives_its_file(method):
 
 
 def test_shipped_models_are_small():
-    assert 0 < sum(path.stat().st_size for path in (ROOT / "rtarray/models").glob("*.npz")) < 10e6
+    assert 0 < sum(path.stat().st_size for path in (ROOT / "rtarray/models").glob("*.npz")) < 50e6
 
 
 def refused(folder, broken, cause):
@@ -49,10 +44,11 @@ def refused(folder, broken, cause):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_arrays_that_do_not_fit_never_reach_a_kernel(method, folder, monkeypatch):
-    monkeypatch.setattr(np, "savez_compressed", np.savez)  # which is far quicker
+def test_arrays_that_do_not_fit_never_reach_a_kernel(method, folder):
     whole = shipped(method)
     for name, array in whole.arrays.items():
+        if re.search(r"coder[1-3]|encoder0", name):  # these are read as decoder0's are
+            continue
         if array.ndim:
             refused(folder, replace(whole, arrays=whole.arrays | {name: array[..., :-1]}), "fit")
         refused(folder, replace(whole, arrays=whole.arrays | {name: array * np.nan}), "not finite")
@@ -69,38 +65,63 @@ def test_a_later_format_is_named(folder, monkeypatch):
         load_recogniser("evidence", folder / "model.npz")
 
 
-def test_a_network_of_format_1_scores_as_it_did(folder, monkeypatch):
-    whole = shipped("auto")
-    first = whole.arrays["first"].reshape(2, 140, -1)[:, :80].reshape(160, -1)
-    old = replace(whole, arrays=whole.arrays | {"first": first})
-    with monkeypatch.context() as earlier, open(folder / "model.npz", "wb") as file:
-        earlier.setattr(model, "FORMAT", 1)
-        old.write(file)
-    opened = load_recogniser("auto", folder / "model.npz")
+def released(commit, method, folder):
+    shown = subprocess.run(
+        ["git", "show", f"{commit}:rtarray/models/{method}.npz"], cwd=ROOT, capture_output=True
+    )
+    require(shown.returncode == 0, "the project's git history")
+    (folder / "old.npz").write_bytes(shown.stdout)
+    return folder / "old.npz"
+
+
+def demo_events(recogniser):
+    return events_of(soundfile.read(DEMO, dtype="float32")[0], load_profile("linear6"), recogniser)
+
+
+@pytest.mark.parametrize(("commit", "width"), [("6755b5e", 80), ("407711d", 140), ("7ee6f31", 140)])
+def test_a_released_model_keeps_its_network_and_gains_a_second_pass(commit, width, folder):
+    path = released(commit, "auto", folder)
+    opened = load_recogniser("auto", path)
     features = np.random.default_rng(0).normal(size=(40, 140)).astype(np.float32)
-    before = (
-        Network(old.arrays, 80, len(opened.graph.owner)).scorer().push({1: features[:, :80].copy()})
-    )
-    assert (opened.model.units, opened.rules) == (old.units, old.rules)
+    with np.load(path) as stored:
+        own = Network(dict(stored), width, len(opened.graph.owner))
     np.testing.assert_allclose(
-        opened.acoustics.scorer().push({1: features})[1], before[1], atol=0.02
+        opened.scorer().push({1: features})[1],
+        own.scorer().push({1: features[:, :width].copy()})[1],
+        atol=0.02,
     )
+    assert sorted(digits(demo_events(opened))) == DEMO_DIGITS
 
 
-def test_a_network_of_format_2_is_believed_by_its_mean_posteriors(folder):
-    whole = shipped("auto")
-    arrays = {
-        name: array
-        for name, array in whole.arrays.items()
-        if not name.startswith((PREFIX, *ARRAYS))
-    }
-    with open(folder / "model.npz", "wb") as file:
-        header = {"format": 2, "method": "auto", "units": whole.units, "rules": RULES_OF_FORMAT_2}
-        np.savez(file, header=np.frombuffer(msgspec.json.encode(header), np.uint8), **arrays)
-    opened = load_recogniser("auto", folder / "model.npz")
-    assert (opened.judge, opened.reviewer, opened.rules.clear) == (None, None, 0.85)
-    samples = soundfile.read(DEMO, dtype="float32")[0]
-    assert sorted(digits(events_of(samples, load_profile("linear6"), opened))) == DEMO_DIGITS
+@pytest.mark.parametrize("part", [f"{PREFIX}last_line", "judge_last"])
+def test_all_that_a_model_of_format_3_learnt_still_counts(part, folder):
+    whole = load_recogniser("auto", released("7ee6f31", "auto", folder))
+    changed = replace(whole.model, arrays=whole.model.arrays | {part: whole.model.arrays[part] / 2})
+    before, after = (
+        finals(demo_events(r)) for r in (whole, method_named("auto").recogniser(changed))
+    )
+    assert [final.confidence for final in before] != [final.confidence for final in after]
+
+
+@pytest.mark.parametrize(("commit", "method"), [("6755b5e", "evidence"), ("407711d", "subband")])
+def test_the_other_methods_released_models(commit, method, folder):
+    opened = load_recogniser(method, released(commit, method, folder))
+    profile = load_profile("linear6")
+    samples = free_field(profile.positions_m, 4, [(70, 0.5, speech("3590"))])
+    assert digits(events_of(samples, profile, opened)) == ["3590"]
+
+
+def test_damage_is_named(folder):
+    content = bytearray((ROOT / "rtarray/models/evidence.npz").read_bytes())
+    (folder / "model.npz").write_bytes(content)
+    with zipfile.ZipFile(folder / "model.npz", "a") as archive:
+        archive.writestr("notes.txt", "mine")
+    with pytest.raises(InputError, match="not an array"):
+        load_recogniser("evidence", folder / "model.npz")
+    content[len(content) // 2 : len(content) // 2 + 4096] = bytes(4096)
+    (folder / "model.npz").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        load_recogniser("evidence", folder / "model.npz")
 
 
 def test_a_pickle_is_not_loaded(folder):

@@ -33,7 +33,8 @@ def test_the_streaming_network_against_its_literal_form():
         filtered = np.array([(padded[t : t + 5] * w["taps"][b]).sum(axis=0) for t in range(20)])
         hidden = np.maximum(normalised(filtered) @ w["widen"][b] + w["widen_bias"][b], 0)
         x = x + hidden @ w["narrow"][b] + w["narrow_bias"][b]
-    literal = collapsed(normalised(x) @ w["last"] + w["last_bias"], 5)
+    logits = normalised(x) @ w["last"] + w["last_bias"]
+    literal = np.hstack([collapsed(logits, 5), collapsed(logits, 9)[:, 4:]])
     np.testing.assert_allclose(streamed(w, features, 5), literal[:-3], atol=0.02)
 
 
@@ -45,7 +46,7 @@ def test_an_exported_network_is_the_trained_one(torch):
     trained, features = Trained().eval(), torch.randn(60, WIDTH) - 4
     expected = collapsed(trained(features[None])[0].detach().numpy(), 50)[: -sum(LOOK_AHEAD)]
     np.testing.assert_allclose(
-        streamed(trained.export(), features.numpy(), 50), expected, atol=0.02
+        streamed(trained.export(), features.numpy(), 50)[:, :50], expected, atol=0.02
     )
 
 
@@ -58,7 +59,7 @@ def test_adopting_undoes_exporting(torch):
 
 
 def test_occupancy_is_the_gradient_of_the_paths_log_weight(torch):
-    from rtarray.decoding.search import Graph
+    from rtarray.acoustic.units import Graph
     from rtarray.lab.train.auto import digit_loop
     from rtarray.lab.train.sequence_loss import _occupancy
 

@@ -1,4 +1,4 @@
-"""The judge of words: its clues, its arithmetic and its training."""
+"""Word confidence: its features, its arithmetic and its training."""
 
 from itertools import pairwise
 
@@ -8,15 +8,16 @@ import scipy.special
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtarray.acoustic.units import FILLER, SILENCE, Unit
-from rtarray.decoding.confidence import CLUES, WordConfidence, clues
-from rtarray.decoding.search import HORIZON, Graph, Search, Segment
+from rtarray.acoustic.perceptron import Perceptron
+from rtarray.acoustic.units import FILLER, SILENCE, Graph, Unit
+from rtarray.decoding.confidence import WORD_FEATURES, word_features
+from rtarray.decoding.search import HORIZON, Search, Segment
 
 EMISSIONS = {"one": (0, 1, 2), "two": (3, 3, 4, 4), SILENCE: (5,), FILLER: (6, 6)}
 GRAPH = Graph([Unit(n, e, (0.0,) * len(e), (0.0,) * len(e), -1.0) for n, e in EMISSIONS.items()])
 
 
-def literal_clues(posteriors, parts, start, end):
+def literal_word_features(posteriors, parts, start, end):
     steps = len(posteriors)
     silent = np.tile(np.eye(7)[5], (HORIZON, 1))
     known = dict(enumerate(np.vstack([silent, posteriors])[-HORIZON:], steps - HORIZON))
@@ -37,26 +38,26 @@ def literal_clues(posteriors, parts, start, end):
 
 
 @given(st.integers(1, 700), st.integers(1, 300), st.integers(0, 50), st.integers(0, 1))
-def test_clues_against_their_literal_form(start, length, age, unit):
+def test_word_features_against_their_literal_form(start, length, age, unit):
     start, end = start - 1, start - 1 + length
     posteriors = np.random.default_rng(start).dirichlet([0.5] * 7, end + age)
     search = Search(GRAPH)
     for piece in np.array_split(np.log(posteriors + 1e-30, dtype=np.float32), 5):
         search.push(piece)
     np.testing.assert_allclose(
-        clues(search, Segment(unit, start, end, 0.0)),
-        literal_clues(posteriors, [[0, 1, 2], [3, 4]][unit], start, end),
+        word_features(search, Segment(unit, start, end, 0.0)),
+        literal_word_features(posteriors, [[0, 1, 2], [3, 4]][unit], start, end),
         atol=1e-3,
     )
 
 
 def test_the_chance_against_its_literal_form():
     rng = np.random.default_rng(0)
-    hidden, last = rng.normal(0, 0.2, (CLUES + 1, 8)), rng.normal(0, 0.2, (9, 1))
-    seen = rng.normal(size=CLUES).astype(np.float32)
+    hidden, last = rng.normal(0, 0.2, (WORD_FEATURES + 1, 8)), rng.normal(0, 0.2, (9, 1))
+    seen = rng.normal(size=WORD_FEATURES).astype(np.float32)
     literal = np.maximum(seen @ hidden[:-1] + hidden[-1], 0) @ last[:-1] + last[-1]
-    judge = WordConfidence({"judge_hidden": hidden, "judge_last": last}, GRAPH)
-    assert judge(seen) == pytest.approx(scipy.special.expit(literal[0]), abs=1e-5)
+    classifier = Perceptron({"a_hidden": hidden, "a_last": last}, "a", WORD_FEATURES)
+    assert classifier(seen) == pytest.approx(scipy.special.expit(literal[0]), abs=1e-5)
 
 
 def test_a_path_asked_for_from_before_the_start_begins_at_the_start():
@@ -67,9 +68,10 @@ def test_a_path_asked_for_from_before_the_start_begins_at_the_start():
 
 def test_it_learns_what_the_mean_posterior_cannot_tell(torch):
     """The wrong words here are as clear as the right ones, but other speech follows them."""
-    from rtarray.lab.train.confidence import cases, fit_confidence
+    from rtarray.lab.train.confidence import cases
+    from rtarray.lab.train.perceptron import fit_perceptron
 
-    def judged(seed):
+    def examples(seed):
         rng, heard, said = np.random.default_rng(seed), [], []
         for is_right in rng.random(100) < 0.5:
             word, pause = [0, 0, 1, 1, 2, 2], [5] * rng.integers(10, 20)
@@ -78,7 +80,7 @@ def test_it_learns_what_the_mean_posterior_cannot_tell(torch):
         scores = np.log(0.93 * np.eye(7)[heard] + 0.01, dtype=np.float32)
         return list(cases(scores, np.repeat(said, 2), GRAPH))
 
-    judge = WordConfidence(fit_confidence(judged(0), 100), GRAPH)
-    over = [(judge(seen), is_right) for seen, is_right in judged(1) if not seen[-1]]
+    classifier = Perceptron(fit_perceptron(examples(0), "a", 32, 100, 0.1), "a", WORD_FEATURES)
+    over = [(classifier(seen), is_right) for seen, is_right in examples(1) if not seen[-1]]
     assert 50 < sum(is_right for _, is_right in over) < len(over) - 50
     assert all((chance > 0.5) == is_right for chance, is_right in over)

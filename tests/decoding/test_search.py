@@ -1,21 +1,23 @@
-"""The Viterbi search, and the strings that are made of its path."""
+"""The Viterbi search, forced alignment, and the rules of the methods with one pass."""
+
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtarray.acoustic.units import FILLER, SILENCE, Unit
-from rtarray.decoding.search import REVISABLE, Graph, Search
-from rtarray.decoding.strings import MAX_WORDS, Listener, Rules, String
-from rtarray.decoding.trail import Piece, Trail
+from rtarray.acoustic.phones import CLASSES, CLASSES_OF, SAME_SOUND, SILENCE_CLASS, Lexicon
+from rtarray.acoustic.rules import Rules
+from rtarray.acoustic.units import FILLER, SILENCE, Graph, Unit
+from rtarray.decoding import alignment
+from rtarray.decoding.search import Search
 from rtarray.lab.train.hmms import Scored
 
 NAMES = {"1": "one", "2": "two", ".": SILENCE, "x": FILLER}
 RULES = Rules(
-    0.5, alone=(0.5,), in_sentence=(2.0, 2.0, 0.5), dominance_weight=0.25, calibration=(1.0, 0.0)
+    alone=(0.5,), in_sentence=(2.0, 2.0, 0.5), dominance_weight=0.25, calibration=(1.0, 0.0)
 )
-STEP_S = 0.05
 
 
 def loop(stay=0.6):
@@ -45,69 +47,51 @@ def test_the_path_is_hmmlearns(seed, piece):
     assert units == (hmm.predict(scores.astype(float)) // 2).tolist()
 
 
-@given(st.integers(1, 400), st.integers(1, REVISABLE - 1))
-def test_a_revised_search_is_one_that_had_those_scores_from_the_start(steps, revised):
-    first, second = np.random.default_rng(steps).normal(0, 2, (2, steps, 8)).astype(np.float32)
-    changed, direct = Search(loop()), Search(loop())
-    changed.push(first)
-    changed.revise(second[-revised:])
-    direct.push(np.concatenate([first[:-revised], second[-revised:]]))
-    assert changed.best_path(0) == direct.best_path(0)
-
-
-def heard(script, length=None, trail=None):
-    """The believed strings of a script whose characters last 0.2 s, and when each closed."""
-    trail = trail or Trail(loop(), 0.0, STEP_S)
-    listener, closed = Listener(trail, RULES, length), []
-    for at, character in enumerate(script, 1):
-        first = 2 * list(NAMES).index(character)
-        trail.push(np.float32(-10 * (1 - np.eye(8)[[first, first, first + 1, first + 1]])))
-        for string in listener.strings(is_last=at == len(script)):
-            if string.is_closed and RULES.believes(string, 0):
-                closed.append(("".join(str(1 + (w.name == "two")) for w in string.words), at))
-    return closed
-
-
-@pytest.mark.parametrize(
-    ("script", "strings"),
-    [
-        (".1121....", ["1121"]),
-        (".12..21....", ["1221"]),
-        (".12...21", ["12", "21"]),
-        ("....1....", ["1"]),
-        ("xxx1xxx", []),
-        ("xxx.12xxx", []),
-        ("xxx121xxx", ["121"]),
-        ("xxx....1....xx", ["1"]),
-        ("." * 400 + "21", ["21"]),
-    ],
-)
-def test_strings(script, strings):
-    assert [digits for digits, _ in heard(script)] == strings
-
-
 def test_dominance_helps_only_a_string_that_stands_alone():
-    faint, clear = ([Piece("one", 0, 1, posterior)] * 3 for posterior in (0.45, 0.51))
-    assert RULES.believes(String(faint, False, True), 1)
-    assert not RULES.believes(String(faint, True, True), 1)
-    assert not RULES.believes(String(clear, False, True), -1)
-    assert RULES.believes(String([Piece("one", 0, 1, 0.6)], False, True), -1)
+    faint, clear = [0.45] * 3, [0.51] * 3
+    assert RULES.accepts(faint, False, 1, 0)
+    assert not RULES.accepts(faint, True, 1, 0)
+    assert not RULES.accepts(clear, False, -1, 0)
+    assert RULES.accepts([0.6], False, -1, 0)
 
 
-def test_an_expected_length_closes_at_once_and_waits_through_a_pause():
-    assert heard(".12......12......", length=4) == [("1212", 12)]
-    assert heard(".121" + "." * 20, length=4) == []
-    assert heard(".12.xxxxx.12....", length=4) == []
+LEXICON = Lexicon(b"go G OW\ngone G AO N\n")
 
 
-@pytest.mark.parametrize("before", ["xxx2....", ".11112...."])
-def test_a_stray_digit_does_not_shift_the_next_string_of_expected_length(before):
-    assert heard(before + "1121....", length=4)[-1][0] == "1121"
+def scores_of(posteriors):
+    """As the network gives them, with the sum of the other sounds after silence."""
+    other = posteriors[:, SILENCE_CLASS + 1 :].sum(axis=1)
+    return np.log(np.insert(posteriors, SILENCE_CLASS + 1, other, axis=1), dtype=np.float32)
 
 
-def test_an_endless_string_comes_whole_in_pieces_and_memory_is_bounded():
-    trail, script = Trail(loop(), 0.0, STEP_S), "122" * 150
-    pieces = [digits for digits, _ in heard(script + "." * 500, trail=trail)]
-    assert [len(piece) for piece in pieces] == [MAX_WORDS, MAX_WORDS, 50]
-    assert "".join(pieces) == script
-    assert len(trail.pieces()) < 20
+def literal_score(posteriors, words):
+    """The best of every way to give the steps, in order, to the words' parts and to pauses."""
+    chain = [SILENCE_CLASS]
+    for word in words:
+        chain += [*(CLASSES_OF.get(word) or LEXICON.classes(word)), SILENCE_CLASS]
+    shared = posteriors.copy()
+    for own, other in enumerate(SAME_SOUND):
+        shared[:, [own, other]] += alignment.MISTAKEN * posteriors[:, [other, own]]
+    needed = {state for state, part in enumerate(chain) if part != SILENCE_CLASS}
+    return max(
+        sum(np.log(shared[t, chain[state]]) for t, state in enumerate(states))
+        for states in combinations_with_replacement(range(len(chain)), len(posteriors))
+        if needed <= set(states)
+    )
+
+
+@given(st.integers(0, 1000), st.lists(st.sampled_from(["oh", "go"]), max_size=2), st.integers(6, 7))
+def test_alignment_against_every_path(seed, words, steps):
+    posteriors = np.random.default_rng(seed).dirichlet([3] * CLASSES, steps)
+    aligner = alignment.Aligner(LEXICON, scores_of(posteriors))
+    found = aligner.align([]).deficit - aligner.align(words).deficit
+    literal = literal_score(posteriors, words) - literal_score(posteriors, [])
+    assert found == pytest.approx(literal, abs=1e-3)
+
+
+def test_word_times_even_of_a_word_that_is_not_in_the_lexicon():
+    quiet, hiss = [SILENCE_CLASS], [CLASSES - 1]
+    parts = [*quiet * 2, *LEXICON.classes("go"), *CLASSES_OF["two"], *quiet, *hiss * 5, *quiet]
+    scores = scores_of(0.99 * np.eye(CLASSES)[parts] + 1e-4)
+    edges = alignment.Aligner(LEXICON, scores).align(["go", "two", "gon"]).edges
+    assert edges == [(2, 5), (5, 8), (9, 14)]

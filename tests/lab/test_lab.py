@@ -2,19 +2,25 @@
 
 import csv
 import shutil
+from itertools import chain
 
 import numpy as np
 import pytest
 from support import DEMO, ROOT, SHARED, require
 
+from rtarray.acoustic import phones
+from rtarray.decoding.acceptance import Acceptance, Candidate, Verdict
 from rtarray.errors import InputError
 from rtarray.events import Final
 from rtarray.lab.data.alignment import Aligner
-from rtarray.lab.data.corpus import read_clip, spoken_span
+from rtarray.lab.data.corpus import read_clip, spelt_out, spoken_span
 from rtarray.lab.data.manifest import read_manifest
-from rtarray.lab.evaluate.scoring import Said, read_truth, score
+from rtarray.lab.data.scripts import script
+from rtarray.lab.evaluate.scoring import Said, digits_in, read_truth, score
 from rtarray.lab.train import targets
 from rtarray.methods.loading import load_recogniser
+from rtarray.methods.pipeline import messages_of
+from rtarray.profile import Listening, load_profile
 
 DATA = ROOT / "tests/data"
 
@@ -34,7 +40,7 @@ def test_a_manifest_from_a_spreadsheet(folder):
         '\r\nPath\tText \tStart (s)\t\r\nWAV\t"Four,\xa0oh 1"\t1.5\t\r\n\t\t\t\r\nWAV\t27\t3\t\r\n'
     )
     assert read_truth(manifest(folder, text, "utf-8-sig")) == {
-        DEMO: [Said("401", 1.5), Said("27", 3)]
+        DEMO: [Said("401", 1.5, words=("four", "oh", "one")), Said("27", 3, words=("two", "seven"))]
     }
 
 
@@ -47,7 +53,9 @@ def test_a_manifest_from_a_spreadsheet(folder):
     ],
 )
 def test_each_way_that_a_spreadsheet_saves(folder, text, encoding):
-    assert read_truth(manifest(folder, text, encoding)) == {DEMO: [Said("42", 1.5)]}
+    assert read_truth(manifest(folder, text, encoding)) == {
+        DEMO: [Said("42", 1.5, words=("four", "two"))]
+    }
 
 
 @pytest.mark.parametrize(
@@ -57,9 +65,8 @@ def test_each_way_that_a_spreadsheet_saves(folder, text, encoding):
         ("path\ttext\nnonesuch.wav\t1\n", "line 2: there is no file"),
         ("path\ttext\nWAV\t1\t2\n", "line 2: more cells"),
         ('path\ttext\nWAV\t"1\nWAV\t2\n', "quot"),
-        ("path\ttext\nWAV\ttwenty\n", "not all digits"),
-        ("path\ttext\nWAV\t1.2E+11\n", "not all digits"),
-        ("path\ttext\nWAV\t4127.0\n", "not all digits"),
+        ("path\ttext\nWAV\t1.2E+11\n", "not plain English"),
+        ("path\ttext\nWAV\t4127.0\n", "not plain English"),
         ("path\ttext\tstart_s\nWAV\t1\t1,500.0\n", "give a number such as 1.5"),
         ("path\ttext\tstart_s\tend_s\nWAV\t1\t2\t1\n", "end_s"),
         ("path\ttext\tazimuth_deg\nWAV\t1\tnan\n", "give a number"),
@@ -70,6 +77,42 @@ def test_each_way_that_a_spreadsheet_saves(folder, text, encoding):
 def test_manifest_refusals(folder, text, cause):
     with pytest.raises(InputError, match=cause):
         read_truth(manifest(folder, text))
+
+
+def test_any_words_may_be_listed_and_what_is_no_number_must_give_nothing(folder):
+    rows = ["Floor twenty-one\t0\t1", "No.\t2\t3", "double 5\t4\t5"]
+    text = "path\ttext\tstart_s\tend_s\n" + "".join(f"WAV\t{row}\n" for row in rows)
+    said = read_truth(manifest(folder, text))[DEMO]
+    assert [item.digits for item in said] == ["21", "", "55"]
+    nine = Final(talker=1, azimuth_deg=0, digits="9", confidence=1, start_s=2, end_s=3, words=[])
+    scores = score([(said, [nine])], 3600, ["unclear"])
+    assert (scores.strings, scores.wrong_pct.value, scores.false_digits_per_h.value) == (
+        2,
+        33.33,
+        1,
+    )
+    assert scores.rejections == {"unclear": 1}
+
+
+def test_acceptance_learns_from_what_the_decoder_would_publish(recognisers, torch):
+    from rtarray.lab.train.acceptance import Heard, cases_of, fit_acceptance
+    from rtarray.lab.train.acceptance import Said as Turn
+
+    turns = [(60, 0.6, 2.2, "four one two seven"), (60, 3.7, 5.5, "nine three five"),
+             (115, 4.1, 5.6, "eight six one five"), (60, 7.5, 8.6, "six eighty two")]  # fmt: skip
+    said = [Turn(*turn[:3], tuple(turn[3].split())) for turn in turns]
+    scene, auto = Heard(list(messages_of(DEMO, load_profile("linear6"))), said), recognisers["auto"]
+    cases = list(cases_of(scene, auto, auto.decide.rescore, Listening()))
+    assert [is_right for _, is_right in cases] == [True, False, True, True]
+    accept = Acceptance(fit_acceptance(cases))
+    verdicts = [accept(Candidate(Verdict((), None), features)) for features, _ in cases]
+    assert [verdict.is_accepted for verdict in verdicts] == [True, False, True, True]
+
+
+def test_synthetic_scripts_hold_numbers_and_near_misses():
+    texts = [spelt_out(script(np.random.default_rng(seed))[0]).split() for seed in range(300)]
+    assert 0.5 < np.mean([bool(digits_in(words)) for words in texts]) < 0.8
+    assert {"double", "triple", "hundred", "floor", "um", "point"} <= set(chain(*texts))
 
 
 def test_scores():
@@ -106,7 +149,7 @@ def test_scores():
         == 20
         < scores.digit_error_pct.high
     )
-    assert scores.string_error_pct.value == 75
+    assert (scores.string_error_pct.value, scores.wrong_pct.value) == (75, 50)
     assert (scores.false_digits_per_h.value, scores.false_digits_per_h.high) == (6, 17.5)
     assert [(b.results, b.right) for b in scores.calibration] == [(6, 0.167)]
 
@@ -117,8 +160,8 @@ def test_alignment_and_frame_classes():
     assert (words[0].start_s, words[-1].end_s) == pytest.approx(spoken_span(samples), abs=0.12)
     classes = targets.frame_classes(words, len(samples) // 256)
     runs = classes[np.flatnonzero(np.diff(classes, prepend=-1))]
-    assert runs[runs != targets.SILENCE_CLASS].tolist() == [
-        c for w in words for c in targets.CLASSES_OF[w.text]
+    assert runs[runs != phones.SILENCE_CLASS].tolist() == [
+        c for w in words for c in phones.CLASSES_OF[w.text]
     ]
     assert Aligner().align(samples, "eight wunn four two") == []
 
@@ -185,7 +228,7 @@ def test_training_the_evidence_method(small_corpus, processes, folder):
 def test_training_the_network_resumes(small_corpus, processes, folder, torch):
     command = ("train", folder / "m.npz", "--speech", small_corpus, "--rooms", 1, "--steps")
     log = processes.run(*command, 3).stderr
-    assert all(f"{name}, step 3 of 3" in log for name in ("Network", "Reviewer"))
+    assert all(f"{name}, step 3 of 3" in log for name in ("Network", "SecondPass"))
     trained = (folder / "m.npz").read_bytes()
     assert "step" not in processes.run(*command, 3).stderr
     assert "step 4 of 4" in processes.run(*command, 4).stderr
@@ -218,14 +261,18 @@ def test_adapting_labels_recordings_and_learns_them(processes, folder, torch):
     classes = read_examples(folder / "m.npz.work/site-00000.npz")[1]
     runs = classes[np.flatnonzero(np.diff(classes, prepend=-1))]
     words = "nine three five zero eight six one five".split()
-    assert runs[(runs >= 0) & (runs < targets.SILENCE_CLASS)].tolist() == [
-        c for w in words for c in targets.CLASSES_OF[w]
+    assert runs[(runs >= 0) & (runs < phones.SILENCE_CLASS)].tolist() == [
+        c for w in words for c in phones.CLASSES_OF[w]
     ]
     events = processes.json("transcribe", DEMO, "--array", "linear6", "--model", folder / "m.npz")
     before, after = (
         load_recogniser("auto", path).model.arrays for path in (None, folder / "m.npz")
     )
-    for name, is_adapted in [("widen", True), ("reviewer_widen_line", True), ("judge_last", False)]:
+    for name, is_adapted in [
+        ("widen", True),
+        ("second_pass.first_line", True),
+        ("acceptance_last", False),
+    ]:
         assert (before[name] != after[name]).any() == is_adapted
     assert {"9350", "8615"} <= {event.get("digits") for event in events}
 

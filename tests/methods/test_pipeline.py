@@ -1,6 +1,8 @@
 """Samples in, events out, in one process."""
 
 import itertools
+import json
+from collections import Counter
 
 import msgspec
 import numpy as np
@@ -9,23 +11,28 @@ import soundfile
 import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import maximum_filter1d
 from support import (
     DEMO,
     DEMO_DIGITS,
     RATE,
+    ROOT,
     digits,
     events_of,
     finals,
     free_field,
     line,
     profile_of,
+    referee_stream,
     ring,
     speech,
 )
 
+import rtarray
+from rtarray.acoustic.vocabulary import WORDS
 from rtarray.decoding.decoder import Decoder
 from rtarray.errors import InputError
-from rtarray.events import Gap, Partial
+from rtarray.events import Gap, Partial, Rejected
 from rtarray.frontend.spatial.geometry import degrees_apart
 from rtarray.frontend.stream import Frontend
 from rtarray.methods import METHODS, method_named
@@ -41,13 +48,14 @@ def alone(name, seconds=4):
     return free_field(LINEAR6.positions_m, seconds, [(70, 0.5, speech(name))])
 
 
-def test_two_talkers_at_once(recognisers):
-    events = events_of(TWO_TALKERS, LINEAR6, recognisers["auto"])
+@pytest.mark.parametrize("path", [DEMO, ROOT / "tests/data/early-rival.flac"])
+def test_two_talkers_at_once(path, recognisers):
+    events = events_of(soundfile.read(path, dtype="float32")[0], LINEAR6, recognisers["auto"])
     assert sorted(digits(events)) == DEMO_DIGITS
     assert [event.seq for event in events] == list(range(1, len(events) + 1))
     for final in finals(events):
         assert degrees_apart(final.azimuth_deg, 115 if final.digits == "8615" else 60) < 4
-        assert final.start_s < final.end_s <= final.emitted_s < final.end_s + 0.9
+        assert final.start_s < final.end_s <= final.emitted_s < final.end_s + 1.4
         earlier = [
             e for e in events[: final.seq] if isinstance(e, Partial) and e.talker == final.talker
         ]
@@ -164,10 +172,89 @@ def test_an_inverted_microphone_is_put_right(recognisers):
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"), [("7", ["7"]), ("sentence-4127", ["4127"]), ("prose", [])]
+    ("name", "expected", "text"),
+    [
+        ("7", "7", "seven"),
+        ("sentence-4127", "4127", "my code is four one two seven thank you"),
+        ("floor-3", "3", "floor three"),
+        ("double-4553", "4553", "four double five three"),
+        ("21", "21", "twenty one"),
+        ("um-4127", "4127", "four one two seven"),
+    ],
 )
-def test_what_is_published(name, expected, recognisers):
-    assert digits(events_of(alone(name, 7), LINEAR6, recognisers["auto"])) == expected
+def test_what_is_published(name, expected, text, recognisers):
+    (final,) = finals(events_of(alone(name, 7), LINEAR6, recognisers["auto"]))
+    assert (final.digits, final.text, final.phrase) == (expected, text, None)
+    assert [word.word for word in final.words] == text.split()
+    assert all(a.start_s < a.end_s <= b.start_s for a, b in itertools.pairwise(final.words))
+
+
+@pytest.mark.parametrize("name", ["no", "decimal", "correction", "years-ago", "cancel", "prose"])
+def test_what_is_no_number_is_rejected_and_none_of_its_words_leave(name, recognisers):
+    events = events_of(alone(name, 7), LINEAR6, recognisers["auto"])
+    assert not finals(events)
+    assert [e.reason for e in events if isinstance(e, Rejected)] == ["no_match"]
+    assert {word.word for e in events if isinstance(e, Partial) for word in e.words} <= set(WORDS)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("cancel", [("cancel", "Cancel!", "")]),
+        ("no", [("no", "yes|no", "")]),
+        ("floor-3", [("floor three", "(floor|level) {number} [please]", "3")]),
+        ("3590", []),
+        ("years-ago", []),
+    ],
+)
+def test_phrases(name, expected):
+    phrases = ["yes|no", "(floor|level) {number} [please]", "Cancel!"]
+    found = finals(rtarray.Transcriber("linear6", phrases=phrases).run([alone(name)]))
+    assert [(final.text, final.phrase, final.digits) for final in found] == expected
+    assert all((final.emitted_s - final.end_s < 0.7) == (not final.digits) for final in found)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"phrases": ["(yes"]}, "bracket"),
+        ({"phrases": ["yes"], "method": "subband"}, "only digits"),
+    ],
+)
+def test_phrases_that_cannot_be_used_are_refused(settings, cause):
+    with pytest.raises(InputError, match=cause):
+        rtarray.Transcriber("linear6", **settings)
+
+
+def test_a_string_longer_than_the_second_pass_hears_at_once(recognisers):
+    said = [(70, 0.5 + 2 * k, speech(["3590", "8142"][k % 2])) for k in range(8)]
+    profile = msgspec.structs.replace(LINEAR6, listening=Listening(pause_s=1.5))
+    events = events_of(free_field(LINEAR6.positions_m, 19, said), profile, recognisers["auto"])
+    assert digits(events) == ["35908142" * 4]
+
+
+@pytest.mark.parametrize("is_gated", [False, True])
+def test_a_mute_cuts_a_string_and_a_noise_gate_does_not(is_gated, recognisers):
+    samples = alone("3590")
+    if is_gated:
+        levels = np.abs(samples[:, 0]).reshape(-1, 320).max(axis=1)
+        samples *= np.repeat(maximum_filter1d(levels, 3) > 0.03 * levels.max(), 320)[:, None]
+    else:
+        samples[int(1.5 * RATE) :] = 0
+    events = events_of(np.pad(samples, ((0, 10 * RATE), (0, 0))), LINEAR6, recognisers["auto"])
+    assert digits(events) == ["3590"] * is_gated
+    assert [e.reason for e in events if isinstance(e, Rejected)] == ["cut"] * (not is_gated)
+    assert any("muted" in getattr(event, "detail", "") for event in events)
+
+
+@pytest.mark.parametrize(("scene", "pool"), [("talker-300", "strings"), ("numbers", "numbers")])
+def test_real_speech_beside_a_rival(scene, pool, folder):
+    wav, profile = referee_stream(scene, folder / "stream", 12, pool)
+    said = [item["digits"] for item in json.loads(wav.with_suffix(".json").read_text())["said"]]
+    heard = digits(rtarray.transcribe(wav, profile))
+    right = (Counter(said) & Counter(heard)).total()
+    assert right >= 10
+    assert len(heard) - right <= 1
 
 
 @pytest.mark.parametrize(
@@ -196,7 +283,7 @@ def test_a_string_with_a_gap_is_withdrawn(lost_in, recognisers):
     events = [event for message in messages for event in decoder.push(message)]
     (gap,) = [event for event in events if isinstance(event, Gap)]
     assert (gap.start_s, gap.end_s) == (1.28, 1.408)
-    assert events[gap.seq - 2].digits == ""
+    assert (events[gap.seq - 3].digits, events[gap.seq - 2].reason) == ("", "cut")
     assert digits(events) == ["8142"]
     assert finals(events)[0].start_s == pytest.approx(4.15, abs=0.15)
 

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 from support import RATE, complex_noise, events_of, finals, free_field, ring, speech
 
 from rtarray.acoustic.bands import word_scores
-from rtarray.acoustic.units import SILENCE, Unit
+from rtarray.acoustic.units import SILENCE, Graph, Unit
 from rtarray.acoustic.vocabulary import WORDS
-from rtarray.decoding.search import Graph
 from rtarray.frontend.microphones import geometry_of
 from rtarray.frontend.spatial import superdirective
 from rtarray.frontend.spatial.geometry import Geometry, Place

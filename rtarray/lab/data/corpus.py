@@ -1,6 +1,7 @@
 """Transcribed speech and noise, in memory at 16 kHz, with word times."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.data.alignment import AlignedWord, Aligner
 from rtarray.lab.data.manifest import read_manifest
 from rtarray.lab.progress import track
+
+QUICK_CORPUS = "quick"  # a few synthetic voices, which should not outweigh real ones
 
 
 @dataclass
@@ -62,7 +65,8 @@ def read_clip(path: str) -> np.ndarray:
 def spelt_out(text: str) -> str:
     """Lower-case words. Numerals are read digit by digit, with 0 as zero."""
     return " ".join(
-        WORDS[int(w)] if w.isdigit() else w for w in re.findall(r"[a-z']+|[0-9]", text.lower())
+        WORDS[int(w)] if w.isdigit() else w
+        for w in re.findall(r"[a-z']+|[0-9]", text.lower().replace("\u2019", "'"))
     )
 
 
@@ -87,6 +91,19 @@ def load_speech(manifests: Iterable[Path], split: str, work: Path | None) -> lis
         if cache:
             cache.write_bytes(b"".join(line + b"\n" for line in lines))
     return utterances
+
+
+def split_speakers(utterances: list[Utterance]) -> tuple[list[Utterance], list[Utterance]]:
+    """What the networks learn from, and every tenth speaker of each corpus, who is held out to
+    show how far they can be trusted.
+    """
+    ranks = defaultdict[str, dict[str, int]](dict)
+    learnt, held_out = list[Utterance](), list[Utterance]()
+    for utterance in utterances:
+        known = ranks[utterance.corpus]
+        rank = known.setdefault(utterance.speaker, len(known))
+        (held_out if rank % 10 == 9 else learnt).append(utterance)
+    return learnt, held_out
 
 
 def load_noise(manifests: Iterable[Path], split: str) -> list[np.ndarray]:

@@ -1,8 +1,10 @@
 """Synthetic speech, for the digits and contexts that real corpora lack.
 
 Kokoro speaks in a blend of its voices, new for each utterance. espeak-ng supplies its phonemes.
+Flite's and espeak-ng's own voices are less natural but far quicker, so they add many more wordings.
 """
 
+import io
 import json
 import subprocess
 from pathlib import Path
@@ -13,47 +15,16 @@ import soundfile
 import soxr
 from huggingface_hub import hf_hub_download
 
-from rtarray.acoustic.vocabulary import WORDS
 from rtarray.errors import InputError
 from rtarray.frontend.stft import RATE_HZ
+from rtarray.lab.data.corpus import QUICK_CORPUS
+from rtarray.lab.data.scripts import script
 from rtarray.lab.progress import track
 
 MODEL = "onnx-community/Kokoro-82M-v1.0-ONNX"
 MODEL_RATE_HZ = 24_000
-OPENINGS = (
-    "my code is", "the number is", "it's", "please call", "room", "floor", "i think it was",
-    "extension", "take me to", "the pin is", "okay", "enter", "go to level", "try", "that's",
-    "order number", "yes it is", "dial", "her apartment is", "the reading says", "no sorry",
-)  # fmt: skip
-CLOSINGS = ("", "", "", "please", "thanks", "i think", "thank you", "and that is all")
-NEAR_MISSES = (
-    "i have to go", "is this for me", "we ate late", "who won", "me too", "what for",
-    "oh no", "oh i see", "to be fair", "for sure", "wait for it", "they won again", "it's fine",
-    "are you free", "that is mine", "not tonight", "he feels sick", "good heavens", "a hero",
-    "want to", "before long", "anyone there", "no one came", "hello", "go on", "so", "you too",
-)  # fmt: skip
-
-
-def _string(count: int, rng: np.random.Generator) -> str:
-    """Digits in an order that nothing can be learnt from, grouped as people group them."""
-    group = rng.choice([1, 2, 3, 4, 20], p=[0.1, 0.1, 0.25, 0.15, 0.4])
-    words = rng.choice(WORDS, count)
-    return ", ".join(" ".join(words[start : start + group]) for start in range(0, count, group))
-
-
-def script(rng: np.random.Generator) -> str:
-    """What one utterance says. Other words are included so that a voice gives nothing away."""
-    draw = rng.random()
-    if draw < 0.35:
-        text = _string(1, rng)
-    elif draw < 0.72:
-        text = _string(int(rng.integers(3, 11)), rng)
-    elif draw < 0.88:
-        digits = _string(int(rng.integers(2, 7)), rng)
-        text = f"{rng.choice(OPENINGS)} {digits} {rng.choice(CLOSINGS)}".strip()
-    else:
-        text = ", ".join(rng.choice(NEAR_MISSES, 2))
-    return text + str(rng.choice([".", ".", ".", "?", ",", "!"]))
+FLITE_VOICES = ("awb", "rms", "slt", "kal16")
+ESPEAK_VARIANTS = ("m1", "m2", "m3", "m7", "f1", "f2", "f3", "f4", "klatt", "klatt2")
 
 
 class Kokoro:
@@ -76,9 +47,8 @@ class Kokoro:
             hf_hub_download(MODEL, "onnx/model.onnx"), options
         )
 
-    def say(self, text: str, rng: np.random.Generator) -> np.ndarray:
-        accent = "en-us" if rng.random() < 0.88 else "en-gb"
-        call = ["espeak-ng", "-q", "--ipa", "-v", accent, text]
+    def say(self, text: str, language: str, rng: np.random.Generator) -> np.ndarray:
+        call = ["espeak-ng", "-q", "--ipa", "-v", language, text]
         clauses = subprocess.run(call, capture_output=True, encoding="utf-8", check=True).stdout
         phonemes = ", ".join(clauses.strip().splitlines()) + text[-1]
         ids = [0, *(self.tokens[p] for p in phonemes if p in self.tokens), 0]
@@ -87,20 +57,39 @@ class Kokoro:
         style = first + np.float32(rng.uniform(-0.25, 0.5)) * (second - first)
         speed = np.array([rng.uniform(0.75, 1.25)], np.float32)
         inputs = {"input_ids": np.array([ids]), "style": style[None], "speed": speed}
-        samples = soxr.resample(self.model.run(None, inputs)[0][0], MODEL_RATE_HZ, RATE_HZ)
-        return np.asarray(0.9 * samples / np.abs(samples).max())
+        return _finished(self.model.run(None, inputs)[0][0], MODEL_RATE_HZ)
 
 
-def synthesise(folder: Path, styles: Path, count: int, seed: int) -> Path:
-    """Write `count` utterances and their manifest, whose path is returned."""
-    voice = Kokoro(styles)
+def say_quickly(text: str, language: str, rng: np.random.Generator) -> np.ndarray:
+    stretch = rng.uniform(0.8, 1.3)
+    if language.startswith("en") and rng.random() < 0.8:
+        call = ["flite", "-voice", str(rng.choice(FLITE_VOICES)), "-t", text, "-o", "/dev/stdout"]
+        call += ["--setf", f"duration_stretch={stretch}"]
+        call += ["--setf", f"f0_shift={rng.uniform(0.8, 1.4)}"]
+    else:
+        call = ["espeak-ng", "--stdout", "-v", f"{language}+{rng.choice(ESPEAK_VARIANTS)}"]
+        call += ["-s", str(int(160 / stretch)), "-p", str(rng.integers(25, 75)), text]
+    wav = subprocess.run(call, capture_output=True, check=True).stdout
+    return _finished(*soundfile.read(io.BytesIO(wav), dtype="float32"))
+
+
+def _finished(samples: np.ndarray, rate_hz: int) -> np.ndarray:
+    samples = soxr.resample(samples, rate_hz, RATE_HZ)
+    return np.asarray(0.9 * samples / np.abs(samples).max())
+
+
+def synthesise(folder: Path, styles: Path | None, count: int, seed: int) -> Path:
+    """Write `count` utterances and their manifest, whose path is returned. Without Kokoro's
+    `styles`, the quick voices speak.
+    """
+    corpus, say = ("kokoro", Kokoro(styles).say) if styles else (QUICK_CORPUS, say_quickly)
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "speech.tsv", "w", encoding="utf-8", buffering=1) as manifest:
         manifest.write("path\ttext\tspeaker\n")
         for index in track(range(count), "Synthesising"):
             rng = np.random.default_rng([seed, index])
-            text, path = script(rng), folder / f"{index:05}.flac"
-            soundfile.write(path, voice.say(text, rng), RATE_HZ)
+            (text, language), path = script(rng), folder / f"{index:05}.flac"
+            soundfile.write(path, say(text, language, rng), RATE_HZ)
             words = text[:-1].replace(",", "")
-            manifest.write(f"{path.name}\t{words}\tkokoro/{seed}-{index}\n")
+            manifest.write(f"{path.name}\t{words}\t{corpus}/{seed}-{index}\n")
     return folder / "speech.tsv"

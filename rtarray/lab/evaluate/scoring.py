@@ -12,11 +12,11 @@ import msgspec
 import numpy as np
 import scipy.stats
 
-from rtarray.acoustic.vocabulary import DIGIT_OF
 from rtarray.audio.files import open_recording
+from rtarray.decoding.grammar import Numbers, without_hesitations
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.errors import InputError
-from rtarray.events import Final
+from rtarray.events import Final, Rejected
 from rtarray.frontend.spatial.geometry import degrees_apart
 from rtarray.lab.data.corpus import spelt_out
 from rtarray.lab.data.manifest import read_manifest
@@ -30,10 +30,13 @@ _Finite = Annotated[float, msgspec.Meta(ge=-1e9, le=1e9)]
 
 
 class Said(NamedTuple):
+    """With no `digits`, it is something for which nothing should be published."""
+
     digits: str
     start_s: float = 0.0
     end_s: float = math.inf
     azimuth_deg: float | None = None
+    words: tuple[str, ...] = ()
 
 
 class Figure(msgspec.Struct):
@@ -59,9 +62,17 @@ class Scores(msgspec.Struct):
     seconds: float
     digit_error_pct: Figure | None
     string_error_pct: Figure | None
+    wrong_pct: Figure | None  # utterances that gave a wrong, partial or invented final
     false_digits_per_h: Figure
+    rejections: dict[str, int]  # by reason
     confusions: dict[str, int]  # "said>heard", with "-" for nothing
     calibration: list[Bin]
+
+
+def digits_in(words: Sequence[str]) -> str:
+    """What should be published for them, under the defaults."""
+    meaning = Numbers().parse(without_hesitations(words))
+    return meaning.digits if meaning else ""
 
 
 def read_truth(manifest: Path) -> dict[Path, list[Said]]:
@@ -69,12 +80,12 @@ def read_truth(manifest: Path) -> dict[Path, list[Said]]:
     for row in read_manifest(manifest, ("path", "text"), None):
         words, said = spelt_out(row["text"]).split(), truth[Path(row["path"])]
         # A spreadsheet turns digits into 4127.0 or 1.2E+11.
-        if not set(words) <= set(DIGIT_OF) or re.search(r"\d\.\d|[^\s\x00-\x7f]", row["text"]):
+        if re.search(r"\d\.\d|[^\s\x00-\x7f]", row["text"].replace("\u2019", "'")):
             raise InputError(
-                f"{manifest}: {row['text']!r} is not all digits; give only the digits said"
+                f"{manifest}: {row['text']!r} is not plain English; give the words or digits said"
             )
         numbers = {}
-        for key in filter(row.get, Said._fields[1:]):
+        for key in filter(row.get, ("start_s", "end_s", "azimuth_deg")):
             try:
                 numbers[key] = msgspec.convert(row[key].replace(",", "."), _Finite, strict=False)
             except msgspec.ValidationError:
@@ -82,12 +93,12 @@ def read_truth(manifest: Path) -> dict[Path, list[Said]]:
                     f"{manifest}: {key} is {row[key]!r}; give a number such as 1.5"
                 ) from None
         if words:
-            said.append(Said("".join(DIGIT_OF[word] for word in words), **numbers))
+            said.append(Said(digits_in(words), **numbers, words=tuple(words)))
             if not said[-1].start_s < said[-1].end_s:
                 raise InputError(
                     f"{manifest}: a string of {row['path']} ends before it starts; correct end_s"
                 )
-        if len({s[1:] for s in said}) < len(said):
+        if len({s[1:4] for s in said}) < len(said):
             raise InputError(
                 f"{manifest}: two strings of {row['path']} have one time and place; "
                 "give start_s and end_s"
@@ -134,7 +145,11 @@ def error_pct(errors: Sequence[int], totals: Sequence[int]) -> Figure | None:
     return Figure(*(round(100 * float(share), 2) for share in shares))
 
 
-def score(recordings: list[tuple[list[Said], list[Final]]], seconds: float) -> Scores:
+def score(
+    recordings: list[tuple[list[Said], list[Final]]], seconds: float, reasons: Sequence[str] = ()
+) -> Scores:
+    """`reasons` are those of the rejections."""
+    misled = []
     errors, wrong, lengths, judged, false_digits = [], [], [], [], 0
     confused: Counter[str] = Counter()
     for said, finals in recordings:
@@ -147,6 +162,10 @@ def score(recordings: list[tuple[list[Said], list[Final]]], seconds: float) -> S
             )
         false_digits += len("".join(pieces[None]))
         for index, string in enumerate(said):
+            misled.append(int(pieces[index] not in ([], [string.digits])))
+            if not string.digits:
+                false_digits += len("".join(pieces[index]))
+                continue
             pairs = confusions(string.digits, "".join(pieces[index]))
             confused.update(pairs)
             errors.append(len(pairs))
@@ -168,7 +187,8 @@ def score(recordings: list[tuple[list[Said], list[Final]]], seconds: float) -> S
     return Scores(
         len(lengths), sum(lengths), round(seconds, 1),
         error_pct(errors, lengths), error_pct(wrong, [1] * len(wrong)),
-        rate, dict(confused.most_common()), calibration,
+        error_pct(misled, [1] * len(misled)), rate, dict(Counter(reasons).most_common()),
+        dict(confused.most_common()), calibration,
     )  # fmt: skip
 
 
@@ -177,20 +197,26 @@ def evaluate(manifest: Path, profile: Profile, recogniser: Recogniser) -> Scores
     for path in truth:
         with open_recording(path, profile) as recording:
             seconds += recording.seconds or 0
-    recordings = [
-        (truth[path], [e for e in transcribe(path, profile, recogniser) if isinstance(e, Final)])
-        for path in track(list(truth), "Transcribing")
-    ]
-    return score(recordings, seconds)
+    recordings, reasons = [], []
+    for path in track(list(truth), "Transcribing"):
+        events = [
+            e for e in transcribe(path, profile, recogniser) if isinstance(e, Final | Rejected)
+        ]
+        recordings.append((truth[path], [e for e in events if isinstance(e, Final)]))
+        reasons += [e.reason for e in events if isinstance(e, Rejected)]
+    return score(recordings, seconds, reasons)
 
 
 def describe(scores: Scores) -> str:
     confused = ", ".join(f"{pair} x{n}" for pair, n in list(scores.confusions.items())[:12])
+    rejected = ", ".join(f"{reason} x{n}" for reason, n in scores.rejections.items())
     lines = [
         f"{scores.strings} strings, {scores.digits} digits, {scores.seconds:.0f} s (95% intervals)",
         f"digit error, %        {scores.digit_error_pct or '-'}",
         f"string error, %       {scores.string_error_pct or '-'}",
+        f"wrong finals, %       {scores.wrong_pct or '-'}",
         f"false digits an hour  {scores.false_digits_per_h}",
+        f"rejections            {rejected or '-'}",
         f"said>heard            {confused or '-'}",
     ]
     lines += [

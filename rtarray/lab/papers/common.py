@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rtarray.acoustic.units import FILLER, Unit
-from rtarray.decoding.search import Graph
+from rtarray.acoustic.units import FILLER, Graph, Unit
 from rtarray.events import Final
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.evaluate.scoring import Said, score

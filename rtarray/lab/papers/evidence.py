@@ -3,10 +3,9 @@
 import numpy as np
 
 from rtarray.acoustic.gaussians import Mixtures
+from rtarray.acoustic.units import Graph
 from rtarray.acoustic.vocabulary import DIGIT_OF
-from rtarray.decoding.search import Graph
-from rtarray.decoding.talker import digits_of
-from rtarray.decoding.trail import Trail
+from rtarray.decoding.path import BestPath
 from rtarray.frontend.features import evidence
 from rtarray.frontend.features.evidence import BANDS, MEL, EvidenceFeatures, log_mel, loudest_power
 from rtarray.frontend.features.mel import cosines
@@ -57,11 +56,11 @@ def _cepstral_model(sampler: UtteranceSampler, utterances: int) -> tuple[Graph, 
 
 
 def _heard(graph: Graph, scores: np.ndarray) -> str:
-    trail = Trail(graph, 0, 0.016)
+    path = BestPath(graph, 0.016, None)
     for piece in np.array_split(np.ascontiguousarray(scores, np.float32), len(scores) // 16 + 1):
-        trail.push(piece)
-        path = trail.pieces()
-    return digits_of([piece for piece in path if piece.name in DIGIT_OF])
+        path.push(piece)
+        words = path.since(0)
+    return "".join(DIGIT_OF.get(word.name, "") for word in words)
 
 
 def _followed(

@@ -8,8 +8,8 @@ import scipy.signal
 
 from rtarray.acoustic.bands import weights_of, word_scores
 from rtarray.acoustic.gaussians import Mixtures
+from rtarray.acoustic.units import Graph
 from rtarray.acoustic.vocabulary import DIGIT_OF, WORDS
-from rtarray.decoding.search import Graph
 from rtarray.frontend.features.mel import MelBank, cosines
 from rtarray.frontend.features.subband import (
     BAND_OF,

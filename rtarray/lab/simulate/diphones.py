@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtarray.acoustic.phones import PHONES_OF
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.data.alignment import AlignedWord, Phone
 from rtarray.lab.data.corpus import Utterance
-from rtarray.lab.train.targets import PHONES_OF
 
 FEWEST_PHONES = 100  # that a voice needs
 TRIES = 4  # the longest of this many is taken, since long phones are the clearly spoken ones

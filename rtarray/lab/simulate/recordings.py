@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from rtarray.acoustic.vocabulary import DIGIT_OF, WORDS
+from rtarray.acoustic.vocabulary import NUMBER_WORDS, WORDS
 from rtarray.errors import InputError
 from rtarray.frontend.spatial.geometry import Geometry, Place
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.data.corpus import load_noise, read_clip, spelt_out, spoken_span
 from rtarray.lab.data.manifest import read_manifest
-from rtarray.lab.evaluate.scoring import Said
+from rtarray.lab.evaluate.scoring import Said, digits_in
 from rtarray.lab.progress import track
 from rtarray.lab.simulate.rooms import Room
 from rtarray.lab.simulate.scenes import capsules, endless, noise_track
@@ -37,21 +37,32 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Material:
-    strings: list[tuple[str, list[str]]]  # the paths and words of utterances of digits only
+    strings: list[tuple[str, list[str]]]  # the paths and words of what the talker may say
     prose: list[str]  # the paths of sentences without any
     noises: list[np.ndarray]
 
     @staticmethod
     def load(
-        speech: list[Path], noise: list[Path], split: str, skip: Sequence[str] = ()
+        speech: list[Path],
+        noise: list[Path],
+        split: str,
+        skip: Sequence[str] = (),
+        digits_only: bool = True,
     ) -> Material:
-        """Without the corpora named in `skip`."""
+        """Without the corpora named in `skip`. Unless `digits_only`, the talker also says other
+        numbers, and lone words that are none.
+        """
         rows = [row for path in speech for row in read_manifest(path, ("path", "text"), split)]
         rows = [row for row in rows if row.get("speaker", "").partition("/")[0] not in skip]
         texts = [(row["path"], spelt_out(row["text"]).split()) for row in rows]
+
+        def is_answer(words: list[str]) -> bool:
+            is_other = len(words) == 1 or bool(digits_in(words))
+            return set(words) <= set(WORDS) or (is_other and not digits_only)
+
         return Material(
-            [(path, words) for path, words in texts if words and set(words) <= set(WORDS)],
-            [path for path, words in texts if len(words) > 2 and not set(words) & set(WORDS)],
+            [(path, words) for path, words in texts if words and is_answer(words)],
+            [path for path, words in texts if len(words) > 2 and not set(words) & NUMBER_WORDS],
             load_noise(noise, split),
         )
 
@@ -63,10 +74,8 @@ class Material:
         for path, words in (self.strings[index] for index in chosen):
             clip, at_s = read_clip(path), sum(map(len, parts)) / RATE_HZ
             start_s, end_s = (round(at_s + time_s, 2) for time_s in spoken_span(clip))
-            said.append(
-                Said("".join(DIGIT_OF[word] for word in words), start_s, end_s, azimuth_deg)
-            )
-            parts += [clip, np.zeros(int(rng.uniform(1.0, 1.8) * RATE_HZ), np.float32)]
+            said.append(Said(digits_in(words), start_s, end_s, azimuth_deg, tuple(words)))
+            parts += [clip, np.zeros(int(rng.uniform(1.2, 2.0) * RATE_HZ), np.float32)]
         return np.concatenate(parts), said
 
     def reading(self, length: int, rng: np.random.Generator) -> np.ndarray:
@@ -128,7 +137,7 @@ def simulate(
     """Returns the manifest's path."""
     if conditions.strings and not material.strings:
         raise InputError(
-            "no utterance in that split is all digits; add some, or give another --split"
+            "no utterance in that split is a number; add some, or give another --split"
         )
     if conditions.rivals and not material.prose:
         raise InputError(
@@ -144,9 +153,8 @@ def simulate(
         samples, said = render(profile, material, order[index].tolist(), conditions, rng)
         name = f"{index:03}.wav"
         soundfile.write(folder / name, samples, RATE_HZ, "PCM_16")
-        # Spaces keep a spreadsheet from dropping leading zeros.
         lines += [
-            f"{name}\t{' '.join(s.digits)}\t{s.start_s}\t{s.end_s}\t{s.azimuth_deg}" for s in said
+            f"{name}\t{' '.join(s.words)}\t{s.start_s}\t{s.end_s}\t{s.azimuth_deg}" for s in said
         ] or [name]
     manifest = folder / "recordings.tsv"
     manifest.write_text("\n".join(lines) + "\n", encoding="utf-8")

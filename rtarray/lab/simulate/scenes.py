@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import scipy.signal
@@ -19,14 +20,16 @@ ROOM_S = 150  # of scenes in each room
 SCENE_S = (5, 7, 10, 14, 20, 30)
 MIC_ODDS = {2: 0.02, 3: 0.02, 4: 0.2, 5: 0.04, 6: 0.37, 7: 0.05, 8: 0.1, 11: 0.19, 16: 0.01}
 LARGE_MICS = 8  # from here on, an array is given nearer talkers, and more noise from more places
-SINGLES_SHARE = (0.65, 0.15)  # of the talkers who say one word at a time: alone, and in company
+SINGLES_SHARE = (0.5, 0.22)  # of the talkers who say one word at a time: alone, and in company
+
+Turn = list[AlignedWord]
 
 
 @dataclass
 class Scene:
     geometry: Geometry
     samples: np.ndarray  # (samples, mics)
-    said: list[tuple[Place, list[AlignedWord]]]
+    said: list[tuple[Place, list[Turn]]]
 
 
 def random_array(rng: np.random.Generator) -> np.ndarray:
@@ -100,12 +103,19 @@ def capsules(
 
 
 class SceneGenerator:
-    """With an `array`, one talker stands near it, as in the sub-band paper."""
+    """With an `array`, one talker stands near it, as in the sub-band paper. Those who answer rest
+    for at least `rest_s` in between.
+    """
 
     def __init__(
-        self, sampler: UtteranceSampler, noises: list[np.ndarray], array: Geometry | None = None
+        self,
+        sampler: UtteranceSampler,
+        noises: list[np.ndarray],
+        array: Geometry | None = None,
+        rest_s: float = 0.3,
     ) -> None:
         self._sampler, self._noises, self._array = sampler, noises, array
+        self._rest_s = rest_s
 
     def scenes(self, rng: np.random.Generator) -> Iterator[Scene]:
         """A few scenes in one new room."""
@@ -123,11 +133,11 @@ class SceneGenerator:
             count = min(int(rng.choice([1, 2, 3, 4], p=odds)), 1 if self._array else geometry.mics)
             mix, said = np.zeros((geometry.mics, seconds * RATE_HZ), np.float32), []
             for order, source in enumerate(rng.permutation(4)[:count]):
-                reads = rng.random() < (0.65 if order else 0.1)
-                speech = self._monologue(mix.shape[1], reads, count, rng)
+                reads = rng.random() < (0.55 if order else 0.05)
+                speech, turns = self._monologue(mix.shape[1], reads, count, rng)
                 gain = np.float32(10 ** (rng.normal(0, 2.5) / 20))
-                mix += gain * room.hear(source, speech.samples)
-                said.append((room.talkers[source], speech.words))
+                mix += gain * room.hear(source, speech)
+                said.append((room.talkers[source], turns))
             self._add_noise(mix, room, count, rng)
             samples = capsules(mix, rng.uniform(-60, -28), rng.uniform(-35, 0), rng)
             if rng.random() < 0.08:
@@ -136,21 +146,23 @@ class SceneGenerator:
 
     def _monologue(
         self, length: int, reads: bool, talkers: int, rng: np.random.Generator
-    ) -> Utterance:
+    ) -> tuple[np.ndarray, list[Turn]]:
         parts = list[Utterance]()
         says = (
             self._sampler.single
             if rng.random() < SINGLES_SHARE[talkers > 1]
-            else self._sampler.keying
+            else self._sampler.answer
         )
         while sum(len(part.samples) for part in parts) < length:
             is_prose = reads and rng.random() < 0.85
             turn = varied(self._sampler.prose(rng) if is_prose else says(rng), rng)
-            gap_s = rng.uniform(0, 0.4) if reads else 0.1 + rng.exponential(0.4 + 0.2 * talkers)
+            gap_s = rng.uniform(0, 0.4) if reads else rng.exponential(0.15 * talkers)
+            gap_s += self._rest_s * (not reads and bool(parts)) + 0.3 * (not parts)
             gap_s += 0.2 * (says == self._sampler.single and not reads)
             parts.append(joined([turn], np.array([min(gap_s, 3)])))
         whole = joined(parts, np.zeros(len(parts)))
-        return Utterance(whole.samples[:length], whole.words, "")
+        words = iter(whole.words)
+        return whole.samples[:length], [list(islice(words, len(part.words))) for part in parts]
 
     def _add_noise(
         self, mix: np.ndarray, room: Room, talkers: int, rng: np.random.Generator

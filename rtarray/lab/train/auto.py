@@ -1,47 +1,41 @@
-"""The default method's model, from examples: both networks, the judge and the digit loop."""
+"""The default method's recipe: both passes, word confidence, acceptance and the digit loop."""
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from rtarray.acoustic import phones, reviewer
 from rtarray.acoustic.model import Model
-from rtarray.acoustic.reviewer import has_reviewer
-from rtarray.acoustic.units import FILLER, SILENCE, Unit
-from rtarray.decoding.search import Graph
-from rtarray.decoding.strings import Rules
-from rtarray.lab.data.corpus import load_noise, load_speech
+from rtarray.acoustic.units import FILLER, SILENCE, Graph, Unit
+from rtarray.errors import InputError
+from rtarray.lab.data.corpus import Utterance, load_noise, load_speech, split_speakers
+from rtarray.lab.progress import track
 from rtarray.lab.simulate.scenes import SceneGenerator
 from rtarray.lab.simulate.utterances import UtteranceSampler
-from rtarray.lab.train import targets
-from rtarray.lab.train.batches import Shard, batch
+from rtarray.lab.train.acceptance import REST_S, fit_acceptance, held_out_rooms, room_cases
+from rtarray.lab.train.adaptation import site_examples
+from rtarray.lab.train.batches import Shard
 from rtarray.lab.train.confidence import train_confidence
-from rtarray.lab.train.examples import read_examples, simulated_examples
-from rtarray.lab.train.fitting import fit
+from rtarray.lab.train.examples import read_examples, read_utterances, simulated_examples
+from rtarray.lab.train.fitting import fit, network_loss
 from rtarray.lab.train.network import Network
-from rtarray.lab.train.reviewer import Reviewer
-from rtarray.lab.train.reviewing import Practice
+from rtarray.lab.train.second_pass import SecondPass
+from rtarray.lab.train.transcripts import TranscriptLoss
 from rtarray.lab.train.whisper import from_whisper
+from rtarray.methods.auto import METHOD, completed, rescorer, vocabulary
 from rtarray.methods.loading import load_recogniser
 from rtarray.profile import load_profile
 
+ROOMS_PER_HELD_OUT = 4
 # Log-weights of starting a unit and of each step in it. The sequence loss sees the milder ones.
-# In use, other speech costs more, so that a doubtful digit reaches the judge.
+# In use, other speech costs more, so that a doubtful digit is still proposed.
 WORD_ENTRY, SILENCE_ENTRY = -2.0, -1.0
 FILLER_IN_TRAINING, FILLER_IN_USE = (-3.0, -0.5), (-10.0, -2.5)
-RULES = Rules(
-    pause_s=0.4,
-    alone=(0.56, 0.7, 0.62, 0.5),
-    in_sentence=(2.0, 0.85, 0.62, 0.55),
-    dominance_weight=0.3,
-    calibration=(0.6, 0.8),
-    talk_weight=5.0,
-    least_dominance=-0.8,
-    clear=0.97,
-)
 
 
 def digit_loop(filler_weights: tuple[float, float] = FILLER_IN_USE) -> tuple[Unit, ...]:
@@ -53,22 +47,15 @@ def digit_loop(filler_weights: tuple[float, float] = FILLER_IN_USE) -> tuple[Uni
 
     words = [
         unit(word, tuple(np.repeat(classes, math.ceil(3 / len(classes))).tolist()), WORD_ENTRY)
-        for word, classes in targets.CLASSES_OF.items()
+        for word, classes in phones.CLASSES_OF.items()
     ]
-    filler = unit(FILLER, (targets.SILENCE_CLASS + 1,) * 2, *filler_weights)
-    return (*words, unit(SILENCE, (targets.SILENCE_CLASS,), SILENCE_ENTRY), filler)
+    filler = unit(FILLER, (phones.SILENCE_CLASS + 1,) * 2, *filler_weights)
+    return (*words, unit(SILENCE, (phones.SILENCE_CLASS,), SILENCE_ENTRY), filler)
 
 
 def _starting_model(start: str | None) -> Model:
-    return load_recogniser("auto", Path(start) if start and start != "shipped" else None).model
-
-
-def adapt(
-    work: Path, recordings: Path, array: str, start: str | None = None, steps: int = 400
-) -> Model:
-    from rtarray.lab.train import adaptation
-
-    return adaptation.adapt(_starting_model(start), recordings, load_profile(array), work, steps)
+    model = load_recogniser("auto", Path(start) if start and start != "shipped" else None).model
+    return replace(model, arrays=completed(model.arrays))
 
 
 def train(
@@ -79,37 +66,74 @@ def train(
     whisper: Path | None = None,
     rooms: int = 1000,
     steps: int = 20_000,
+    first_steps: int | None = None,
 ) -> Model:
-    """Without `whisper`, the reviewer of `start` goes on learning, or else the shipped one."""
-    first, reviewer = _starting_model(start), from_whisper(whisper) if whisper else None
-    noises, said = load_noise(noise, "train"), load_speech(speech, "train", work)
-    examples = simulated_examples(
-        SceneGenerator(UtteranceSampler(said), noises), "auto", work, rooms
-    )
-    shards, units = list(map(read_examples, examples)), digit_loop()
-    network = fitted(shards, work, steps, first if start else None)
-    judge = train_confidence(network, shards, Graph(units))
-    if not has_reviewer(first.arrays):
-        first = load_recogniser().model
-    second = fitted_reviewer(shards, network, work, steps, reviewer or first)
-    return Model("auto", units, RULES, network.export() | judge | second.export())
+    """Without `whisper`, the second pass of `start` goes on learning, or else the shipped one."""
+    first = _starting_model(start)
+    second = from_whisper(whisper, vocabulary()) if whisper else first
+    if first_steps == 0 and not start:
+        raise InputError("a first pass that takes no steps must come from somewhere; give --start")
+
+    @cache
+    def material() -> tuple[tuple[list[Utterance], list[Utterance]], list[np.ndarray]]:
+        noises = load_noise(noise, "train")
+        return split_speakers(load_speech(speech, "train", work)), noises
+
+    @cache
+    def generator(is_held_out: bool) -> SceneGenerator:
+        (learnt, held_out), noises = material()
+        if not is_held_out:
+            return SceneGenerator(UtteranceSampler(learnt), noises)
+        return SceneGenerator(UtteranceSampler(held_out), noises, rest_s=REST_S)
+
+    examples = simulated_examples(partial(generator, False), "auto", work, rooms)
+    arrays = _without(first.arrays, reviewer.PREFIX) | _second_pass(examples, work, steps, second)
+    units = first.units
+    if first_steps != 0:
+        shards, units = list(map(read_examples, examples)), digit_loop()
+        network = _first_pass(shards, work, first_steps or steps, first if start else None)
+        arrays |= network.export() | train_confidence(network, shards, Graph(units))
+    model = Model("auto", units, None, arrays)
+    recogniser = METHOD.recogniser(model)
+    rescore = rescorer(arrays, recogniser.graph)
+    paths = held_out_rooms(partial(generator, True), work, rooms // ROOMS_PER_HELD_OUT)
+    cases = [
+        c for p in track(paths, "Collecting results") for c in room_cases(p, recogniser, rescore)
+    ]
+    return replace(model, arrays=arrays | fit_acceptance(cases))
 
 
-def fitted(shards: list[Shard], work: Path, steps: int, start: Model | None) -> Network:
+def adapt(
+    work: Path, recordings: Path, array: str, start: str | None = None, steps: int = 400
+) -> Model:
+    """Word confidence and acceptance stay as they were, and so does an older model's reviewer."""
+    first = _starting_model(start)
+    examples = site_examples(first, recordings, load_profile(array), work)
+    network = _first_pass(list(map(read_examples, examples)), work, steps, first)
+    arrays = first.arrays | network.export() | _second_pass(examples, work, steps, first)
+    return replace(first, arrays=arrays)
+
+
+def _without(arrays: dict[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {name: array for name, array in arrays.items() if not name.startswith(prefix)}
+
+
+def _first_pass(shards: list[Shard], work: Path, steps: int, start: Model | None) -> Network:
     torch.manual_seed(0)
     network, graph = Network(), Graph(digit_loop(FILLER_IN_TRAINING))
     if start:
         network.adopt(start.arrays)
-    fit(network, partial(batch, shards), graph, work / "checkpoint.pt", steps, bool(start))
+    loss = partial(network_loss, network, shards, graph)
+    fit(network, loss, work / "first-pass.pt", steps, bool(start))
     return network
 
 
-def fitted_reviewer(
-    shards: list[Shard], network: Network, work: Path, steps: int, start: Model | Reviewer
-) -> Reviewer:
-    reviewer = start if isinstance(start, Reviewer) else Reviewer()
+def _second_pass(
+    examples: list[Path], work: Path, steps: int, start: Model | SecondPass
+) -> dict[str, np.ndarray]:
+    network = start if isinstance(start, SecondPass) else SecondPass(vocabulary())
     if isinstance(start, Model):
-        reviewer.adopt(start.arrays)
-    draw, graph = Practice(shards, network).batch, Graph(digit_loop(FILLER_IN_TRAINING))
-    fit(reviewer, draw, graph, work / "reviewer.pt", steps, reviewer is not start)
-    return reviewer
+        network.adopt(start.arrays)
+    loss = TranscriptLoss(network, [said for path in examples for said in read_utterances(path)])
+    fit(network, loss, work / "second-pass.pt", steps, network is not start)
+    return network.export()

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from rtarray.acoustic.phones import SILENCE_CLASS
 from rtarray.frontend.features.enhanced import BANDS, FLOOR, PAIRS
-from rtarray.lab.train.targets import SILENCE_CLASS
 
 BATCH, FRAMES = 24, 320
 DIGIT_SHARE = 0.4  # of the excerpts, which are made to hold a digit

@@ -7,7 +7,7 @@ import scipy.signal
 
 from rtarray.acoustic.gaussians import DELTA, slopes
 from rtarray.acoustic.model import Model
-from rtarray.decoding.strings import Rules
+from rtarray.acoustic.rules import Rules
 from rtarray.frontend.features.evidence import MEL, log_mel, loudest_power
 from rtarray.frontend.stft import BLOCK, RATE_HZ, Stft
 from rtarray.lab.data.corpus import Utterance, active_level, load_speech
@@ -19,7 +19,6 @@ RECIPE = Recipe(
 )
 EMISSION_SCALE = 0.15
 RULES = Rules(
-    pause_s=0.6,
     alone=(0.1, 0.05),
     in_sentence=(2.0, 0.2, 0.1, 0.05),
     dominance_weight=0.0,

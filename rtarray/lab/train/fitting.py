@@ -9,17 +9,17 @@ import torch
 from torch.nn import functional
 
 from rtarray.acoustic.network import STRIDE
-from rtarray.decoding.search import Graph
+from rtarray.acoustic.units import Graph
 from rtarray.lab.progress import console
-from rtarray.lab.train.batches import Batch, augment
+from rtarray.lab.train.batches import Shard, augment, batch
 from rtarray.lab.train.network import Network
-from rtarray.lab.train.reviewer import Reviewer
+from rtarray.lab.train.second_pass import SecondPass
 from rtarray.lab.train.sequence_loss import sequence_loss
 from rtarray.lab.train.targets import IGNORED
 
 WARM_STEPS, DECAY_SHARE = 200, 0.75
 RELEARNING_STEPS = 20_000  # a shorter run goes more gently, to keep what its start knew
-SAVE_STEPS = 250
+SAVE_STEPS = 100
 TARGET_SMOOTHING = 0.02
 SEQUENCE_WEIGHT = 2.0
 
@@ -39,10 +39,18 @@ def frame_loss(logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
     return torch.stack(losses).mean()
 
 
+def network_loss(
+    network: Network, shards: list[Shard], graph: Graph, rng: np.random.Generator
+) -> torch.Tensor:
+    features, classes = batch(shards, rng)
+    logits = network(augment(features)).float()
+    logits = logits[:, : logits.shape[1] - network.lag_steps]  # the rest lack their future
+    return frame_loss(logits, classes) + SEQUENCE_WEIGHT * sequence_loss(logits, classes, graph)
+
+
 def fit(
-    network: Network | Reviewer,
-    draw: Callable[[np.random.Generator], Batch],
-    graph: Graph,
+    network: Network | SecondPass,
+    batch_loss: Callable[[np.random.Generator], torch.Tensor],
     checkpoint: Path,
     steps: int,
     is_trained: bool,
@@ -63,14 +71,10 @@ def fit(
     for step in range(done + 1, steps + 1):
         warm_steps = min(WARM_STEPS, steps / 5)
         rate = min(1, step / warm_steps, (steps + 1 - step) / (DECAY_SHARE * steps))
-        features, classes = draw(rng)
-        features = augment(features)
         with torch.autocast("cpu", enabled=has_bfloat16):
-            logits = network(features).float()
-        logits = logits[:, : logits.shape[1] - network.lag_steps]  # the rest lack their future
-        loss = frame_loss(logits, classes)
+            loss = batch_loss(rng)
         network.zero_grad()
-        (loss + SEQUENCE_WEIGHT * sequence_loss(logits, classes, graph)).backward()  # type: ignore[no-untyped-call]
+        loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimiser, peak_rate in zip(optimisers, peak_rates, strict=True):
             optimiser.param_groups[0]["lr"] = rate * peak_rate

@@ -14,11 +14,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from rtarray.acoustic.gaussians import Mixtures
+from rtarray.acoustic.phones import CLASSES_OF
 from rtarray.acoustic.units import FILLER, SILENCE, Unit
 from rtarray.acoustic.vocabulary import WORDS
 from rtarray.lab.data.alignment import AlignedWord
 from rtarray.lab.progress import track
-from rtarray.lab.train.targets import CLASSES_OF, frame_at
+from rtarray.lab.train.targets import frame_at
 
 MOST_TOKENS = 2000  # of one word, phone or pause
 FEWEST_FRAMES = 20  # for each Gaussian

@@ -8,10 +8,10 @@ from torch import nn
 from torch.nn import functional
 
 from rtarray.acoustic.network import STRIDE
+from rtarray.acoustic.phones import CLASSES, SAME_SOUND
 from rtarray.errors import InputError
 from rtarray.frontend.features.enhanced import GROUPS, WIDTH
 from rtarray.lab.train.muon import Muon
-from rtarray.lab.train.targets import CLASSES, SAME_SOUND
 
 CHANNELS, HIDDEN, TAPS = 192, 448, 7
 DROPOUT, PEAK_RATE, WEIGHT_DECAY = 0.1, 2e-3, 0.1

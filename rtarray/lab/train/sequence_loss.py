@@ -9,8 +9,9 @@ import torch
 from torch.nn import functional
 
 from rtarray.acoustic.network import STRIDE
-from rtarray.decoding.search import Graph
-from rtarray.lab.train.targets import IGNORED, SILENCE_CLASS
+from rtarray.acoustic.phones import SILENCE_CLASS
+from rtarray.acoustic.units import Graph
+from rtarray.lab.train.targets import IGNORED
 from rtarray.simd.cache import kernel
 
 SLACK_FRAMES = 3  # how far a right path may stray from the alignment

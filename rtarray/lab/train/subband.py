@@ -12,20 +12,19 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from rtarray.acoustic import phones
 from rtarray.acoustic.bands import LAYERS, SIDE, TAPS, contexts, weights_of, with_slopes
 from rtarray.acoustic.model import Model
 from rtarray.acoustic.network import STRIDE
-from rtarray.acoustic.units import SILENCE
+from rtarray.acoustic.rules import Rules
+from rtarray.acoustic.units import SILENCE, Graph
 from rtarray.acoustic.vocabulary import WORDS
-from rtarray.decoding.search import Graph
-from rtarray.decoding.strings import Rules
 from rtarray.frontend.features.subband import BAND_OF, BANDS
 from rtarray.frontend.microphones import geometry_of
 from rtarray.lab.data.corpus import load_noise, load_speech
 from rtarray.lab.progress import track
 from rtarray.lab.simulate.scenes import SceneGenerator
 from rtarray.lab.simulate.utterances import UtteranceSampler
-from rtarray.lab.train import targets
 from rtarray.lab.train.auto import FILLER_IN_TRAINING, digit_loop
 from rtarray.lab.train.batches import batch
 from rtarray.lab.train.examples import read_examples, simulated_examples
@@ -42,7 +41,6 @@ JITTER = 0.1  # without it, features on their floor would have no variance
 COLOUR = 0.5  # the spread of each cepstrum's offset, for other microphones and voices
 FILLER_WEIGHTS = (-10.0, -2.0)
 RULES = Rules(
-    pause_s=0.4,
     alone=(0.3, 0.33),
     in_sentence=(0.55, 0.4),
     dominance_weight=0.25,
@@ -50,9 +48,9 @@ RULES = Rules(
 )
 COLUMN_BANDS = np.tile(BAND_OF, 3)
 _NAME_OF = [
-    *(word for word in WORDS for _ in targets.CLASSES_OF[word]),
+    *(word for word in WORDS for _ in phones.CLASSES_OF[word]),
     SILENCE,
-    *(phone for phone, _ in targets.OTHER_PARTS),
+    *(phone for phone, _ in phones.OTHER_PARTS),
 ]
 
 
@@ -71,7 +69,7 @@ def _likeliest(shards: list[tuple[np.ndarray, np.ndarray]]) -> list[list[np.ndar
         whole.append(Example(with_slopes(jittered), _cuts(classes[SIDE:-SIDE:STRIDE])))
     for band in range(BANDS):
         examples = [Example(e.features[:, band == COLUMN_BANDS], e.cuts) for e in whole]
-        hmms = fit_hmms(examples, MIXES, 1, lambda name: len(targets.CLASSES_OF.get(name, [0])))
+        hmms = fit_hmms(examples, MIXES, 1, lambda name: len(phones.CLASSES_OF.get(name, [0])))
         order = [hmms[name] for name in dict.fromkeys(_NAME_OF) if name in hmms]
         keys = ("weights_", "means_", "covars_")
         sets.append([np.concatenate([getattr(hmm, key) for hmm in order]) for key in keys])
@@ -139,7 +137,7 @@ def refined(shards: list[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str
     layers = [parameter for band in sets for parameter in band.layers.parameters()]
     mixtures = [parameter for band in sets for parameter in band.parameters(recurse=False)]
     optimiser = torch.optim.Adam([{"params": [*mixtures, log_scale]}, {"params": layers}])
-    graph, other = Graph(digit_loop(FILLER_IN_TRAINING)), targets.SILENCE_CLASS + 1
+    graph, other = Graph(digit_loop(FILLER_IN_TRAINING)), phones.SILENCE_CLASS + 1
     for step in track(range(steps), "Refining"):
         excerpts, classes = batch(shards, rng)
         features, classes = excerpts.numpy().swapaxes(0, 1), classes[:, SIDE:-SIDE]
@@ -178,5 +176,5 @@ def train(
     generator = SceneGenerator(
         UtteranceSampler(said), noises, geometry_of(load_profile("nested11"))
     )
-    shards = list(map(read_examples, simulated_examples(generator, "subband", work, rooms)))
+    shards = list(map(read_examples, simulated_examples(lambda: generator, "subband", work, rooms)))
     return Model("subband", digit_loop(FILLER_WEIGHTS), RULES, refined(shards, steps))

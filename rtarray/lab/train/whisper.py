@@ -1,58 +1,80 @@
-"""A reviewer that starts as the encoder of Whisper tiny."""
+"""A second pass that starts as Whisper tiny.en."""
 
+import json
+import re
 from pathlib import Path
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch.nn import functional
 
+from rtarray.acoustic.second_pass import MOST_TOKENS
+from rtarray.acoustic.spectrogram import INPUTS, MELS
+from rtarray.acoustic.tokens import Vocabulary
 from rtarray.errors import InputError
-from rtarray.frontend.features.enhanced import BANDS, MEL
-from rtarray.frontend.stft import FREQUENCIES_HZ
-from rtarray.lab.train.network import OFFSET, SCALE
-from rtarray.lab.train.reviewer import BLOCKS, CHANNELS, Reviewer
+from rtarray.lab.train.second_pass import SecondPass, in_int8
+from rtarray.simd.vector import LANES
 
-# Whisper takes a quarter of log10 of the power. A talker's loudest is put at its usual peak.
-SLOPE, PEAK = 1 / (4 * np.log(10)), 1.3
-IN_BLOCK = {
-    "attend_norm": "self_attn_layer_norm", "merge": "self_attn.out_proj",
-    "widen_norm": "final_layer_norm", "widen": "fc1", "narrow": "fc2",
+SPECIAL_TOKENS = (50256, 50257, 50362)  # the end, and the prompt
+LAYERS = {
+    "attend": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
+    "merge": ["self_attn.out_proj"], "ask": ["encoder_attn.q_proj"],
+    "offer": ["encoder_attn.k_proj", "encoder_attn.v_proj"], "gather": ["encoder_attn.out_proj"],
+    "widen": ["fc1"], "narrow": ["fc2"],
+}  # fmt: skip
+NORMS = {
+    "attend": "self_attn_layer_norm", "ask": "encoder_attn_layer_norm", "widen": "final_layer_norm",
 }  # fmt: skip
 
 
-def interpolation() -> torch.Tensor:
-    """From our bands to Whisper's 80, which are on Slaney's mel scale: (BANDS, 80)."""
-    per_mel = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(8) / per_mel, 82)[1:-1]
-    theirs_hz = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp(per_mel * (mels - 15)))
-    ours_hz = MEL.filters @ FREQUENCIES_HZ
-    return torch.tensor(np.array([np.interp(theirs_hz, ours_hz, b) for b in np.eye(BANDS)])).float()
+def vocabulary_arrays(weights: Path, tokenizer: Path) -> dict[str, np.ndarray]:
+    """The content of the shipped `vocabulary.npz`."""
+    ids = json.loads(tokenizer.read_bytes())["model"]["vocab"]
+    kept = sorted(
+        (i, text.replace("Ġ", " ")) for text, i in ids.items() if re.fullmatch("Ġ?[a-z']*", text)
+    )
+    kept = [*((i, "") for i in SPECIAL_TOKENS), *kept]
+    vectors = load_file(weights)["model.decoder.embed_tokens.weight"][[i for i, _ in kept]]
+    panels, line = in_int8(vectors, torch.zeros(len(kept)))
+    spellings = ",".join(text for _, text in kept) + "," * (-len(kept) % LANES)
+    return {
+        "spellings": np.frombuffer(spellings.encode(), np.uint8),
+        "embedding": panels,
+        "embedding_line": line,
+    }
 
 
-def from_whisper(path: Path) -> Reviewer:
-    """At first it ignores the spatial features, and favours no class."""
-    reviewer = Reviewer()
+def from_whisper(path: Path, vocabulary: Vocabulary) -> SecondPass:
+    network = SecondPass(vocabulary)
     try:
-        given = {key.removeprefix("model.encoder."): t for key, t in load_file(path).items()}
-        state = {key: torch.zeros_like(value) for key, value in reviewer.state_dict().items()}
-        for part in ("weight", "bias"):
-            state[f"second.{part}"] = given[f"conv2.{part}"]
-            state[f"last_norm.{part}"] = given[f"layer_norm.{part}"]
-            for block in range(BLOCKS):
-                ours, theirs = f"blocks.{block}", f"layers.{block}"
-                for our, their in IN_BLOCK.items():
-                    state[f"{ours}.{our}.{part}"] = given[f"{theirs}.{their}.{part}"]
-                given[f"{theirs}.self_attn.k_proj.bias"] = torch.zeros(CHANNELS)
-                state[f"{ours}.attend.{part}"] = torch.cat(
-                    [given[f"{theirs}.self_attn.{kind}_proj.{part}"] for kind in "qkv"]
-                )
-        taps = given["conv1.weight"].float()
-        state["first.weight"][:, :BANDS] = interpolation() @ taps * SLOPE / SCALE[0]
-        state["first.bias"] = given["conv1.bias"] + (PEAK + SLOPE * OFFSET[0]) * taps.sum((1, 2))
-        reviewer.load_state_dict(state)
+        given = {key.removeprefix("model."): t.float() for key, t in load_file(path).items()}
+        if len(given["decoder.embed_tokens.weight"]) != 51864:  # the multilingual one has more
+            raise KeyError
+        network.load_state_dict(_renamed(given, network))
     except OSError, SafetensorError, KeyError, RuntimeError:
         raise InputError(
-            f"cannot read Whisper tiny from {path}; give model.safetensors of openai/whisper-tiny"
+            f"cannot read Whisper from {path}; give model.safetensors of openai/whisper-tiny.en"
         ) from None
-    return reviewer
+    return network
+
+
+def _renamed(given: dict[str, torch.Tensor], network: SecondPass) -> dict[str, torch.Tensor]:
+    state = {"positions": given["decoder.embed_positions.weight"][:MOST_TOKENS]}
+    taps = functional.pad(given["encoder.conv1.weight"], (0, 0, 0, INPUTS - MELS))
+    given["first.weight"], given["first.bias"] = taps.mT.flatten(1), given["encoder.conv1.bias"]
+    given["second.weight"] = given["encoder.conv2.weight"].mT.flatten(1)
+    given["second.bias"] = given["encoder.conv2.bias"]
+    for key in [key for key in given if key.endswith("k_proj.weight")]:
+        given[key.replace("weight", "bias")] = torch.zeros(len(given[key]))
+    for key in network.state_dict().keys() - state.keys():
+        group, name, part = key.split(".")
+        if inside := re.fullmatch(r"([a-z]+)(\d)_([a-z]+)", name):
+            half, block, role = inside.groups()
+            sources = LAYERS[role] if group == "layers" else [NORMS[role]]
+            sources = [f"{half}.layers.{block}.{source}" for source in sources]
+        else:
+            sources = [name if group == "layers" else f"{name}.layer_norm"]
+        state[key] = torch.cat([given[f"{source}.{part}"] for source in sources])
+    return state

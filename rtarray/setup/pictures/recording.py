@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from rtarray.decoding.decoder import Decoder
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.errors import InputError
-from rtarray.events import Final
+from rtarray.events import Final, Rejected, Word
 from rtarray.frames import Block, Track
 from rtarray.frontend.features.enhanced import BANDS, MEL, WIDTH
 from rtarray.frontend.stft import FREQUENCIES_HZ, HOP_S, frame_edge_s
@@ -31,19 +31,25 @@ def draw_recording(
 ) -> None:
     (start_s, end_s), decoder = span_s, Decoder(lambda _: recogniser)
     tracks: dict[int, list[tuple[float, Track]]] = defaultdict(list)
-    finals: dict[int, list[Final]] = defaultdict(list)
+    results: dict[int, list[Final | Rejected]] = defaultdict(list)
     for message in messages_of(path, profile):
         if message.emitted_s > end_s + AFTER_S:
             break
         for event in decoder.push(message):
-            if isinstance(event, Final) and event.end_s > start_s and event.start_s < end_s:
-                finals[event.talker].append(event)
+            if (
+                isinstance(event, Final | Rejected)
+                and event.end_s > start_s
+                and event.start_s < end_s
+            ):
+                results[event.talker].append(event)
         if isinstance(message, Block) and start_s <= message.emitted_s <= end_s:
             for track in message.tracks:
                 tracks[track.talker].append((message.emitted_s, track))
     if not message.emitted_s > start_s:
         raise InputError(f"{path} lasts {message.emitted_s:.1f} s; give an earlier --start")
-    ranked = sorted(tracks, key=lambda n: (-len(finals[n]), -sum(t.activity for _, t in tracks[n])))
+    ranked = sorted(
+        tracks, key=lambda n: (-len(results[n]), -sum(t.activity for _, t in tracks[n]))
+    )
     shown = sorted(ranked[:MOST_TALKERS])
 
     figure.set_size_inches(12, 3 + 2 * len(shown))
@@ -66,11 +72,13 @@ def draw_recording(
     if shown:
         top.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for number, beam, mask in zip(shown, rows[::2], rows[1::2], strict=True):
-        _draw_talker(beam, mask, [track for _, track in tracks[number]], finals[number])
+        _draw_talker(beam, mask, [track for _, track in tracks[number]], results[number])
     [top, *rows][-1].set_xlabel("Seconds")
 
 
-def _draw_talker(beam: Axes, mask: Axes, tracks: list[Track], finals: list[Final]) -> None:
+def _draw_talker(
+    beam: Axes, mask: Axes, tracks: list[Track], results: list[Final | Rejected]
+) -> None:
     features = (
         np.frombuffer(b"".join(track.features for track in tracks), "<f4").reshape(-1, WIDTH).T
     )
@@ -92,7 +100,11 @@ def _draw_talker(beam: Axes, mask: Axes, tracks: list[Track], finals: list[Final
     for axes, label in ((beam, f"Talker {tracks[0].talker}\nkHz"), (mask, "Mask")):
         axes.set_yticks(bands, [f"{hz / 1000:g}" for hz in TICKS_HZ])
         axes.set_ylabel(label)
-    for word in (word for final in finals for word in final.words):
+    words = [word for result in results if isinstance(result, Final) for word in result.words]
+    words += [
+        Word(f"({r.reason})", r.start_s, r.end_s, 0) for r in results if isinstance(r, Rejected)
+    ]
+    for word in words:
         beam.vlines([word.start_s, word.end_s], 0, BANDS, "white", linewidth=0.4)
         middle_s = (word.start_s + word.end_s) / 2
         beam.text(

@@ -1,0 +1,80 @@
+"""Where a talker's utterances begin and end. All times are in the talker's steps."""
+
+import math
+from collections.abc import Iterable
+from typing import Protocol
+
+import numpy as np
+
+from rtarray.acoustic.units import FILLER, Graph
+from rtarray.decoding.path import BestPath
+
+PAUSE_S = 0.9  # by default, ends an utterance that could go on
+SHORT_PAUSE_S = 0.25  # ends one that cannot
+ONSET_STEPS = 3  # of speech in a row; less is a click
+
+type Span = tuple[int, int]
+
+
+class Detector(Protocol):
+    is_unsure: bool  # whether speech may be beginning
+
+    def push(self, scores: np.ndarray, path: BestPath) -> Iterable[Span]:
+        """Speech that the latest scores show. The spans may overlap earlier ones."""
+
+
+class AnySpeech:
+    """For scores that are log posteriors."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._silence, self._run, self.is_unsure = graph.not_words[0], 0, False
+
+    def push(self, scores: np.ndarray, path: BestPath) -> Iterable[Span]:
+        spans, silences = [], scores[:, self._silence].tolist()
+        for end, silence in enumerate(silences, path.steps - len(scores) + 1):
+            self._run = self._run + 1 if silence < math.log(0.5) else 0
+            if self._run >= ONSET_STEPS:
+                spans.append((end - self._run, end))
+        self.is_unsure = 0 < self._run < ONSET_STEPS
+        return spans
+
+
+class DigitsOnly:
+    """For models that cannot tell a talker's other words from what leaks into their beam."""
+
+    is_unsure = False
+
+    def __init__(self, graph: Graph) -> None:
+        self._since = 0
+
+    def push(self, scores: np.ndarray, path: BestPath) -> Iterable[Span]:
+        words = [word for word in path.since(self._since) if word.name != FILLER]
+        return [(word.start, word.end) for word in words[-1:] if word.end < path.steps]
+
+
+class Endpointer:
+    """Joins spans of speech into utterances. `spans` are those of the open one."""
+
+    def __init__(self, step_s: float) -> None:
+        self.spans: list[Span] = []
+        self._step_s, self.closed, self._offered = step_s, 0, 0
+
+    def extend(self, spans: Iterable[Span]) -> None:
+        for start, end in spans:
+            if start + end <= 2 * self.closed:
+                continue
+            if not self.spans or start > self.spans[-1][1]:
+                self.spans.append((max(start, self.closed), end))
+            elif end > self.spans[-1][1]:
+                self.spans[-1] = self.spans[-1][0], end
+
+    def silence_s(self, now: int) -> float:
+        return (now - self.spans[-1][1]) * self._step_s
+
+    def is_new_pause(self) -> bool:
+        """Whether there has been speech since this was last asked."""
+        offered, self._offered = self._offered, self.spans[-1][1]
+        return offered != self._offered
+
+    def close(self) -> None:
+        self.closed, self.spans = self.spans[-1][1], []

@@ -1,0 +1,230 @@
+"""The second half of decoding: each utterance, in turn, to a final, a rejection or nothing.
+
+A verdict may be reached elsewhere while frames go on. Only the talker's own later results wait for
+it, so what is published does not depend on how long it takes.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import UNSET, UnsetType
+
+from rtarray.acoustic.vocabulary import DIGIT_OF
+from rtarray.decoding.acceptance import Verdict
+from rtarray.decoding.echoes import Said, is_echo
+from rtarray.decoding.grammar import Grammar
+from rtarray.decoding.talker import TimedWord
+from rtarray.decoding.utterance import Utterance
+from rtarray.events import Event, Final, Partial, Reason, Rejected, Word
+
+TALK_MEMORY_S = 10.0
+SENTENCE_WORDS = 4  # this many that mean nothing here are conversation
+MOST_TALK = 0.25  # of their last seconds, for someone to seem to answer
+LEAST_DOMINANCE = -0.3  # likewise
+MOST_WAITING = 8  # utterances of one stream
+REMEMBERED_FINALS = 16
+
+type Submit = Callable[[Callable[[], Verdict]], Future[Verdict]]
+
+
+def at_once(job: Callable[[], Verdict]) -> Future[Verdict]:
+    future = Future[Verdict]()
+    future.set_result(job())
+    return future
+
+
+@dataclass(eq=False)
+class TalkerState:
+    """What has been published about one talker, and what they have been doing."""
+
+    number: int
+    shown: str = ""  # the digits of the last partial
+    accepted_step: int = 0  # where the last final ends
+    last: tuple[tuple[int, int], Verdict] | None = None  # an utterance's steps, and its verdict
+    _talk: tuple[float, float] = (0.0, 0.0)  # a share, and when it was that
+
+    def talk(self, at_s: float) -> float:
+        """The share of their last seconds that was conversation."""
+        return self._talk[0] * math.exp(min(0, self._talk[1] - at_s) / TALK_MEMORY_S)
+
+    def converse(self, start_s: float, end_s: float) -> None:
+        forgetting = math.exp((start_s - end_s) / TALK_MEMORY_S)
+        self._talk = 1 - forgetting * (1 - self.talk(start_s)), end_s
+
+
+class Moment(NamedTuple):
+    """What the first half knows of a talker after a block."""
+
+    talker: TalkerState
+    azimuth_deg: float
+    emitted_s: float
+    unix_time: float | None
+
+
+class Progress(NamedTuple):
+    """The digits of an open utterance, each after its last step."""
+
+    at: Moment
+    words: list[tuple[int, Word]]
+    other_speech_s: float
+
+
+class Endpoint(NamedTuple):
+    at: Moment
+    span_s: tuple[float, float]
+    utterance: Utterance | None  # None for conversation, an echo, or what is too long to keep
+    grammar: Grammar
+    is_closed: bool  # if not, it has only paused
+    flaw: Reason | None = None  # which no verdict can mend
+    band_weights: Mapping[int, np.ndarray | None] = MappingProxyType(
+        {}
+    )  # by each word's first step
+    is_conversation: bool = False
+
+
+class Results:
+    def __init__(
+        self, decide: Callable[[Utterance, Grammar, float], Verdict], submit: Submit
+    ) -> None:
+        self._decide, self._submit = decide, submit
+        self._waiting: deque[Progress | Endpoint] = deque()
+        self._running: Future[Verdict] | None = None
+        self._published: deque[tuple[int, Said]] = deque(maxlen=REMEMBERED_FINALS)
+
+    def push(self, item: Progress | Endpoint) -> list[Event]:
+        """Its events, and those of earlier items, as far as they are known."""
+        if isinstance(item, Progress) and all(
+            w.at.talker is not item.at.talker for w in self._waiting
+        ):
+            return _partial(item)
+        self._waiting.append(item)
+        is_behind = sum(isinstance(w, Endpoint) for w in self._waiting) > MOST_WAITING
+        return self.collect(waits=is_behind)
+
+    def collect(self, waits: bool = False) -> list[Event]:
+        events: list[Event] = []
+        while self._waiting:
+            item = self._waiting[0]
+            if isinstance(item, Progress):
+                events += _partial(item)
+            else:
+                talker, verdict = item.at.talker, Verdict((), None)
+                if utterance := item.utterance and item.utterance.after(talker.accepted_step):
+                    steps = utterance.start, utterance.end
+                    if not talker.last or talker.last[0] != steps:
+                        talk = talker.talk(item.span_s[0])
+                        job = partial(self._decide, utterance, item.grammar, talk)
+                        self._running = self._running or self._submit(job)
+                        if not waits and not self._running.done():
+                            break
+                        talker.last, self._running = (steps, self._running.result()), None
+                    verdict = talker.last[1]
+                events += self._conclude(item, utterance, verdict)
+            self._waiting.popleft()
+        return events
+
+    def _conclude(
+        self, item: Endpoint, utterance: Utterance | None, verdict: Verdict
+    ) -> list[Event]:
+        at, talker, meaning = item.at, item.at.talker, verdict.meaning
+        text = tuple(word.name for word in verdict.words)
+        flaw = item.flaw or (meaning.flaw if meaning else "no_match")
+        is_final = verdict.is_accepted and not flaw
+        if not item.is_closed and not (is_final and item.grammar.is_complete(text)):
+            return []
+        talk = talker.talk(item.span_s[0])
+        if item.is_conversation or (not meaning and len(text) >= SENTENCE_WORDS):
+            talker.converse(*item.span_s)
+        if item.flaw and not item.utterance:
+            return _rejected(at, item.span_s, item.flaw)
+        if not utterance or not text:
+            return _withdrawn(at)
+        timed = [
+            TimedWord(w.name, *(utterance.time_s(step) for step in w[1:3])) for w in verdict.words
+        ]
+        others = [said for number, said in self._published if number != talker.number]
+        if is_echo((at.azimuth_deg, timed), utterance.activity, others):
+            return _withdrawn(at)
+        if is_final and meaning:
+            answer = item.grammar.published(text)
+            self._published.append((talker.number, (at.azimuth_deg, timed)))
+            talker.shown, talker.accepted_step = "", utterance.end
+            words = [
+                word_event(word, scored.confidence, at, item.band_weights.get(scored.start))
+                for word, scored in zip(timed[answer], verdict.words[answer], strict=True)
+            ]
+            keys = _result_keys(at, words, meaning.digits, verdict.confidence)
+            return [Final(**keys, phrase=meaning.phrase)]
+        is_afterthought = not meaning and utterance.time_s(utterance.start) > item.span_s[0]
+        seems_to_answer = talk < MOST_TALK and utterance.dominance > LEAST_DOMINANCE
+        if not (verdict.is_accepted or seems_to_answer) or is_afterthought:
+            return _withdrawn(at)
+        reason = item.flaw or (flaw if verdict.is_accepted or not meaning else None) or "unclear"
+        return _rejected(at, (utterance.time_s(utterance.start), item.span_s[1]), reason)
+
+
+def _rejected(at: Moment, span_s: tuple[float, float], reason: Reason) -> list[Event]:
+    start_s, end_s = (_time(time_s, at) for time_s in span_s)
+    return [*_withdrawn(at), Rejected(**_keys(at), start_s=start_s, end_s=end_s, reason=reason)]
+
+
+def word_event(word: TimedWord, confidence: float, at: Moment, weights: np.ndarray | None) -> Word:
+    times_s = _time(word.start_s, at), _time(word.end_s, at)
+    return Word(word.name, *times_s, round(confidence, 3), _rounded(weights))
+
+
+def _partial(progress: Progress) -> list[Event]:
+    """The first pass takes some other words for digits, so a talker's digits are shown only when
+    they outweigh their other speech.
+    """
+    at, talker = progress.at, progress.at.talker
+    words = [word for end, word in progress.words if end > talker.accepted_step + 2]
+    doubt = progress.other_speech_s + TALK_MEMORY_S * talker.talk(at.emitted_s)
+    if sum(word.confidence - 0.5 for word in words) <= doubt:
+        return _withdrawn(at)
+    digits = "".join(DIGIT_OF[word.word] for word in words)
+    if digits == talker.shown:
+        return []
+    talker.shown = digits
+    return [Partial(**_result_keys(at, words, digits, math.prod(w.confidence for w in words)))]
+
+
+def _withdrawn(at: Moment) -> list[Event]:
+    shown, at.talker.shown = at.talker.shown, ""
+    return [Partial(**_result_keys(at, [], "", 0.0))] if shown else []
+
+
+def _keys(at: Moment) -> dict[str, Any]:
+    return {
+        "talker": at.talker.number, "azimuth_deg": at.azimuth_deg,
+        "emitted_s": round(at.emitted_s, 3), "unix_time": at.unix_time,
+    }  # fmt: skip
+
+
+def _result_keys(at: Moment, words: list[Word], digits: str, confidence: float) -> dict[str, Any]:
+    weights = [word.band_weights for word in words if word.band_weights is not UNSET]
+    return _keys(at) | {
+        "digits": digits,
+        "text": " ".join(word.word for word in words),
+        "confidence": round(confidence, 3),
+        "start_s": words[0].start_s if words else round(at.emitted_s, 3),
+        "end_s": words[-1].end_s if words else round(at.emitted_s, 3),
+        "words": words,
+        "band_weights": _rounded(np.mean(weights, axis=0) if weights else None),
+    }
+
+
+def _rounded(weights: np.ndarray | None) -> list[float] | UnsetType:
+    return UNSET if weights is None else [round(weight, 3) for weight in weights.tolist()]
+
+
+def _time(time_s: float, at: Moment) -> float:
+    """The first and last frames reach a little outside the audio."""
+    return round(min(max(time_s, 0.0), at.emitted_s), 3)

@@ -1,0 +1,173 @@
+"""One stream's talkers: their frames are searched together, and their endpoints become results."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from rtarray.decoding.echoes import is_echo
+from rtarray.decoding.endpoint import PAUSE_S, SHORT_PAUSE_S
+from rtarray.decoding.grammar import Grammar
+from rtarray.decoding.interruptions import Interruptions
+from rtarray.decoding.path import PathWord
+from rtarray.decoding.phrases import grammar_of
+from rtarray.decoding.recogniser import Recogniser
+from rtarray.decoding.results import (
+    Endpoint,
+    Moment,
+    Progress,
+    Results,
+    Submit,
+    TalkerState,
+    word_event,
+)
+from rtarray.decoding.talker import TalkerDecoder
+from rtarray.events import Event, Reason
+from rtarray.frames import Block, Message, Track, decode_listening
+from rtarray.profile import Listening
+
+FAINTEST = 0.25  # the confidence of a word on the best path that counts as said
+
+
+@lru_cache(maxsize=256)
+def expectation_of(encoded: bytes) -> tuple[Grammar, float]:
+    """A block's grammar and pause. Raises ValueError."""
+    listening = decode_listening(encoded) if encoded else Listening()
+    return grammar_of(listening), listening.pause_s or PAUSE_S
+
+
+def azimuth_of(track: Track) -> float:
+    return round(track.azimuth_deg, 1) % 360
+
+
+class TalkerSet:
+    def __init__(
+        self, recogniser: Recogniser, interruptions: Interruptions, submit: Submit
+    ) -> None:
+        self.recogniser, self._interruptions = recogniser, interruptions
+        self._scorer, self.results = recogniser.scorer(), Results(recogniser.decide, submit)
+        self._talkers: dict[int, TalkerDecoder] = {}
+        self._states: dict[int, TalkerState] = {}
+        self._grammar, self._pause_s = expectation_of(b"")
+
+    def push(self, block: Block) -> list[Event]:
+        self._grammar, self._pause_s = expectation_of(block.listening)
+        features = {
+            track.talker: np.frombuffer(track.features, "<f4").reshape(-1, self.recogniser.width)
+            for track in block.tracks
+        }
+        events = self._remove(sorted(self._talkers.keys() - features.keys()), block, None)
+        scores = self._scorer.push(features)
+        for track in block.tracks:
+            number = track.talker
+            if number not in self._talkers:
+                self._talkers[number] = TalkerDecoder(
+                    self.recogniser, self._scorer, track, block.origin_s
+                )
+                self._states[number] = TalkerState(number)
+            self._talkers[number].push(
+                track, features[number], scores[number], block.emitted_s, self._grammar.longest_s
+            )
+        for talker in self._talkers.values():
+            if talker.endpointer.spans:
+                events += self._advance(talker, self._moment(talker, block))
+        return events
+
+    def close(self, message: Message, flaw: Reason | None) -> list[Event]:
+        """The audio has ended or broken off. Waits for every verdict."""
+        events = self._remove(list(self._talkers), message, flaw)
+        self._scorer.push({})
+        return events + self.results.collect(waits=True)
+
+    def _remove(self, numbers: list[int], message: Message, flaw: Reason | None) -> list[Event]:
+        events: list[Event] = []
+        for talker in map(self._talkers.__getitem__, numbers):
+            if talker.endpointer.spans:
+                events += self.results.push(
+                    self._endpoint(talker, self._moment(talker, message), True, flaw)
+                )
+        for number in numbers:
+            del self._talkers[number], self._states[number]
+        return events
+
+    def _moment(self, talker: TalkerDecoder, message: Message) -> Moment:
+        state = self._states[talker.track.talker]
+        return Moment(state, azimuth_of(talker.track), message.emitted_s, message.sender.unix_time)
+
+    def _advance(self, talker: TalkerDecoder, at: Moment) -> list[Event]:
+        if talker.has_ended(self._pause_s):
+            endpoint = self._endpoint(talker, at, is_closed=True)
+            talker.close()
+            return self.results.push(endpoint)
+        events = self.results.push(self._progress(talker, at))
+        if (
+            self._grammar.may_end_early
+            and talker.silence_s() >= SHORT_PAUSE_S
+            and talker.endpointer.is_new_pause()
+        ):
+            events += self.results.push(self._endpoint(talker, at, is_closed=False))
+        return events
+
+    def _said(self, talker: TalkerDecoder, words: list[PathWord]) -> list[PathWord]:
+        return [word for word in words if self.recogniser.calibrate(word.posterior) > FAINTEST]
+
+    def _is_echo(self, talker: TalkerDecoder, words: list[PathWord]) -> bool:
+        """Of a talker who was more active."""
+        span_s, said = talker.span_s, (talker.track.azimuth_deg, talker.timed(words))
+        activity = talker.activity(*span_s)
+        others = [
+            (other.track.azimuth_deg, other.timed(self._said(other, other.words)))
+            for other in self._talkers.values()
+            if other is not talker and other.words and other.activity(*span_s) > activity
+        ]
+        return is_echo(said, activity, others)
+
+    def _band_weights(self, talker: TalkerDecoder, word: PathWord) -> np.ndarray | None:
+        return self._scorer.band_weights(talker.track.talker, word.start, word.end)
+
+    def _progress(self, talker: TalkerDecoder, at: Moment) -> Progress:
+        is_shown = (
+            self._grammar.takes_numbers and not talker.is_conversation and not talker.is_overlong
+        )
+        words = self._said(talker, talker.digit_words()) if is_shown else []
+        if words and self._is_echo(talker, words):
+            words = []
+        shown = [
+            (
+                word.end,
+                word_event(
+                    timed,
+                    self.recogniser.calibrate(word.posterior),
+                    at,
+                    self._band_weights(talker, word),
+                ),
+            )
+            for word, timed in zip(words, talker.timed(words), strict=True)
+        ]
+        return Progress(at, shown, talker.other_speech_s())
+
+    def _endpoint(
+        self, talker: TalkerDecoder, at: Moment, is_closed: bool, flaw: Reason | None = None
+    ) -> Endpoint:
+        span_s, words = talker.span_s, talker.digit_words()
+        nothing = Endpoint(at, span_s, None, self._grammar, is_closed)
+        if talker.is_conversation:
+            return nothing._replace(is_conversation=True)
+        if talker.is_overlong:
+            return nothing._replace(flaw="too_long")
+        if self._is_echo(talker, self._said(talker, words)):
+            return nothing
+        rivals = [
+            other.activity(*span_s) for other in self._talkers.values() if other is not talker
+        ]
+        utterance = talker.utterance(max(rivals, default=0.0))
+        number, graph = talker.track.talker, self.recogniser.graph
+        if len(words) == 1 and (name := self._scorer.lone_word(number, graph, *words[0][1:3])):
+            path = [
+                word._replace(name=name) if word is words[0] else word for word in utterance.path
+            ]
+            utterance = replace(utterance, path=path)
+        if self._interruptions.cuts(utterance, self._pause_s):
+            flaw = "cut"
+        weights = {word.start: self._band_weights(talker, word) for word in words}
+        return nothing._replace(utterance=utterance, flaw=flaw, band_weights=weights)

@@ -1,0 +1,90 @@
+"""The second pass's batches and loss."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from rtarray.acoustic.second_pass import MOST_TOKENS
+from rtarray.acoustic.spectrogram import DECADES, MELS, PEAK, levelled
+from rtarray.acoustic.tokens import END, PROMPT
+from rtarray.acoustic.vocabulary import NUMBER_WORDS
+from rtarray.lab.train.examples import Transcribed
+from rtarray.lab.train.second_pass import SecondPass
+from rtarray.lab.train.targets import IGNORED
+
+GROUPS, GROUP_ROWS = 3, 800  # a batch is a few groups of utterances of one length
+MARGIN_ROWS = (10, 40)
+NEIGHBOURS = 400  # by length, from which a group is drawn
+PROSE_ODDS, SILENCE_ODDS = 1.5, 0.6  # beside an answer's
+PROSE_WORDS = 5
+LOSS_PER_BATCH = 1 / 60  # of the sum over tokens, so that each counts alike in any batch
+
+
+def _odds(text: str) -> float:
+    words = text.split()
+    if len(words) >= PROSE_WORDS and 4 * sum(w in NUMBER_WORDS for w in words) < len(words):
+        return PROSE_ODDS
+    return 1.0 if words else SILENCE_ODDS
+
+
+def augmented(said: Transcribed, count: int, rng: np.random.Generator) -> np.ndarray:
+    """`count` rows, with other margins, tempo, vocal tract and colour, and a few cells hidden."""
+    before, after = rng.integers(*MARGIN_ROWS, 2)
+    rows = said.rows[max(0, said.first - before) : said.end + after].astype(np.float32)
+    knots = np.linspace(0, count, 2 + count // 30)
+    times = np.cumsum(np.exp(np.interp(np.arange(count), knots, rng.normal(0, 0.12, len(knots)))))
+    rows = rows[
+        ((times - times[0]) * ((len(rows) - 1) / (times[-1] - times[0]))).round().astype(int)
+    ]
+    turns = np.pi * np.arange(6)[:, None] * np.linspace(0, 1, MELS)
+    source = np.arange(MELS) + rng.normal(0, [1.3, 0.7, 0.4]) @ np.sin(turns[1:4])
+    warp = np.maximum(0, 1 - np.abs(np.arange(MELS)[:, None] - source.clip(0, MELS - 1)))
+    colour = rng.normal(0, [0, 0.25, 0.2, 0.15, 0.1, 0.1]) @ np.cos(turns)
+    rows[:, :MELS] = rows[:, :MELS] @ warp.astype(np.float32) + colour
+    rows = levelled(rows)
+    logs = rows[:, :MELS]
+    if rng.random() < 0.3:
+        np.maximum(logs, PEAK - rng.uniform(4.5, DECADES) / 4, out=logs)
+    for start in rng.integers(MELS, size=2):
+        logs[:, start : start + rng.integers(10)] = logs.mean()
+    for start in rng.integers(count, size=count // 80):
+        logs[start : start + rng.integers(6)] = logs.mean(axis=0)
+    if rng.random() < 0.1:  # so that it does not lean on one front end's masks
+        rows[:, MELS:] = 0
+    return rows
+
+
+class TranscriptLoss:
+    def __init__(self, network: SecondPass, utterances: list[Transcribed]) -> None:
+        self._network = network
+        self._said = sorted((u for u in utterances if u.end > u.first), key=self._length)
+        self._odds = np.array([_odds(u.text) for u in self._said])
+        # A group holds fewer utterances the longer they are, so the long are drawn more often.
+        self._group_odds = self._odds * [self._length(u) for u in self._said]
+
+    @staticmethod
+    def _length(said: Transcribed) -> int:
+        margin = sum(MARGIN_ROWS) // 2
+        return min(len(said.rows), said.end + margin) - max(0, said.first - margin)
+
+    def __call__(self, rng: np.random.Generator) -> torch.Tensor:
+        return torch.stack([self._group_loss(rng) for _ in range(GROUPS)]).sum() * LOSS_PER_BATCH
+
+    def _group_loss(self, rng: np.random.Generator) -> torch.Tensor:
+        centre = rng.choice(len(self._said), p=self._group_odds / self._group_odds.sum())
+        length, first = self._length(self._said[centre]), max(0, centre - NEIGHBOURS // 2)
+        odds = self._odds[first : first + NEIGHBOURS].copy()
+        odds *= [
+            0.8 < self._length(u) / length < 1.25 for u in self._said[first : first + NEIGHBOURS]
+        ]
+        drawn = rng.choice(len(odds), max(1, round(GROUP_ROWS / length)), p=odds / odds.sum())
+        chosen = [self._said[first + index] for index in drawn]
+        count = 4 * max(2, min(250, round(length * rng.uniform(0.85, 1.1) / 4)))
+        rows = torch.from_numpy(np.stack([augmented(u, count, rng) for u in chosen]))
+        spell = self._network.vocabulary.tokens
+        texts = [torch.tensor([*PROMPT, *spell(u.text.split()), END][:MOST_TOKENS]) for u in chosen]
+        tokens = torch.nn.utils.rnn.pad_sequence(texts, batch_first=True, padding_value=IGNORED)
+        wanted = tokens[:, 1:].clone()
+        wanted[:, : len(PROMPT) - 1] = IGNORED
+        logits = self._network(rows, tokens[:, :-1].clamp(min=0), wanted != IGNORED)
+        return functional.cross_entropy(logits, wanted[wanted != IGNORED], reduction="sum")
