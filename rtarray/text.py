@@ -1,6 +1,8 @@
 """Users' text files."""
 
 import json
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from rtarray.errors import InputError
@@ -10,7 +12,8 @@ def read_text(path: Path, most_mib: int) -> str:
     """UTF-8, or the UTF-16 that Windows calls Unicode."""
     try:
         with open(path, "rb") as file:
-            content = file.read((most_mib << 20) + 1)
+            # In pieces, since `read` sets aside all that it is asked for.
+            content = b"".join(islice(iter(partial(file.read, 1 << 20), b""), most_mib + 1))
         if len(content) > most_mib << 20:
             raise InputError(f"{path} is over {most_mib} MiB, which is the limit; check the path")
         return content.decode(json.detect_encoding(content))
