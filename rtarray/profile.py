@@ -19,6 +19,7 @@ MIN_MICS, MAX_MICS, MAX_CHANNELS = 2, 16, 64
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 96_000
 MIN_SPACING_M, MAX_APERTURE_M = 0.002, 4.0
 MIN_RANGE_M, MAX_RANGE_M = 0.1, 20.0
+MAX_DELAY_MS = 500
 MAX_LENGTH = 64
 MIN_PAUSE_S, MAX_PAUSE_S = 0.3, 5.0
 MAX_PHRASES, MAX_PHRASE_CHARACTERS = 10_000, 1000
@@ -29,6 +30,7 @@ Length = Annotated[int, Meta(ge=1, le=MAX_LENGTH)]
 # The fewest and the most. msgspec 0.23 crashes on a union of a bounded int and a tuple of two.
 Lengths = Annotated[tuple[Length, ...], Meta(min_length=2, max_length=2)]
 Phrase = Annotated[str, Meta(max_length=MAX_PHRASE_CHARACTERS)]
+Names = str | tuple[str, ...]
 Degrees = Annotated[float, Meta(ge=-360, le=360)]
 
 
@@ -36,6 +38,9 @@ class Mic(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     channel: Channel
     position_m: tuple[float, float, float]
     inverted: bool = False  # wired the other way round
+    delay_ms: Annotated[float, Meta(ge=0, le=MAX_DELAY_MS)] = (
+        0.0  # by which the card is late with it
+    )
 
 
 class Band(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -71,17 +76,17 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     channels: Annotated[int, Meta(ge=MIN_MICS, le=MAX_CHANNELS)]
     mics: tuple[Mic, ...]
     bands: tuple[Band, ...] = ()
-    device: str | None = None  # part of the sound card's name
+    device: Names | None = None  # of the sound card; of several, any one
     rate_hz: Annotated[int, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)] | None = None
     azimuth_offset_deg: Degrees = 0.0
     listening: Listening = Listening()
+    requires: Annotated[str, Meta(max_length=200)] = ""  # a firmware or a driver
 
     def __post_init__(self) -> None:
         used = self.mic_channels
         if any(unicodedata.category(character) in ("Cc", "Cs") for character in self.name):
             raise ValueError("the name has a control character or a stray byte; use plain text")
-        if not MIN_MICS <= len(used) <= MAX_MICS:
-            raise ValueError(f"found {len(used)} [[mics]]; give {MIN_MICS} to {MAX_MICS}")
+        check_count(len(used))
         if len(set(used)) < len(used):
             raise ValueError("two microphones have the same channel; give each its own")
         if max(used) >= self.channels:
@@ -111,10 +116,20 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     def signs(self) -> np.ndarray:
         return np.array([-1 if mic.inverted else 1 for mic in self.mics], np.float32)
 
+    def lags(self, rate_hz: int) -> list[int]:
+        """The samples by which each microphone must be held back, to keep step with the latest."""
+        delays = [round(mic.delay_ms * rate_hz / 1000) for mic in self.mics]
+        return [max(delays) - delay for delay in delays]
+
     @property
     def positions_m(self) -> np.ndarray:
         """(mics, 3)"""
         return np.array([mic.position_m for mic in self.mics], float)
+
+
+def check_count(mics: int) -> None:
+    if not MIN_MICS <= mics <= MAX_MICS:
+        raise ValueError(f"found {mics} microphones; give {MIN_MICS} to {MAX_MICS}")
 
 
 def _check_geometry(positions_m: np.ndarray) -> None:
@@ -157,9 +172,14 @@ def load_profile(array: str | PathLike[str]) -> Profile:
             f"there is no profile {path}; give a TOML file or one of {', '.join(shipped)}"
         )
     try:
-        return checked(tomllib.loads(read_text(path, MAX_PROFILE_MIB)), str(path))
+        keys = tomllib.loads(read_text(path, MAX_PROFILE_MIB))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}; correct that line") from None
+    except RecursionError, ValueError:
+        raise InputError(
+            f"{path} has a number, key or nesting far too long for a profile; correct it"
+        ) from None
+    return checked(keys, str(path))
 
 
 def checked(keys: object, source: str) -> Profile:
@@ -167,7 +187,7 @@ def checked(keys: object, source: str) -> Profile:
         return msgspec.convert(keys, Profile)
     except msgspec.ValidationError as error:
         cure = "" if isinstance(error.__cause__, ValueError) else f"; the keys are {_KEYS}"
-        raise InputError(f"{source}: {error}{cure}") from None
+        raise InputError(f"{source}: {error!s:.400}{cure}") from None
 
 
 def listening_with(profile: Profile, **given: object) -> Profile:

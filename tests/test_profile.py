@@ -40,7 +40,7 @@ def test_a_name_in_any_script(folder):
 @pytest.mark.parametrize("name", shipped_profiles())
 def test_a_profile_survives_being_written(name, folder):
     profile = load_profile(name)
-    mics = (replace(profile.mics[0], inverted=True), *profile.mics[1:])
+    mics = (replace(profile.mics[0], inverted=True, delay_ms=1.0625), *profile.mics[1:])
     profile = replace(
         profile, name='a "b" \\ 👩', mics=mics, listening=Listening((10, 20), (5,), 4)
     )
@@ -71,6 +71,9 @@ def test_listening(folder):
         (PAIR.replace("0.03, 0, 0]", "0,03, 0, 0]"), "not valid TOML"),
         (PAIR.replace("pair", "é").encode("cp1252"), "save it as UTF-8"),
         pytest.param(PAIR + "#" * (1 << 20), "over 1 MiB", id="huge"),
+        pytest.param(PAIR + "a = " + "[" * 100_000, "far too long", id="nested"),
+        pytest.param(PAIR + "a." * 100_000 + "a = 1", "far too long", id="dotted"),
+        pytest.param(PAIR + "a = " + "9" * 6000, "far too long", id="digits"),
     ],
 )
 def test_refusals(folder, content, cause):

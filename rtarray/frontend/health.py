@@ -1,4 +1,6 @@
-"""Which microphones can be trusted. Each is held against the others, so no level need be known."""
+"""Which microphones can be trusted. Those that hear the same sound work, however few they are, and
+the rest are held against them, so no level need be known.
+"""
 
 import numpy as np
 
@@ -14,16 +16,23 @@ HUM_BINS = 6  # offset and mains, which even a dead capsule's wire can have
 LEVEL_BINS = 256
 COHERENCE_FORGETTING = 0.85  # per block
 NEIGHBOUR_M = 0.25
-COHERENT, INCOHERENT = 0.35, 0.2
+COHERENT, INCOHERENT, ABOVE_CHANCE = 0.35, 0.2, 0.12
 TO_LEAVE, TO_RETURN = 5, 15  # verdicts in a row
 CLIPPED_SHARE = 0.002
+SILENT_DB = -168  # nothing but the STFT's own dither, which repeats and so seems coherent
+FAINT_DB = -90  # a converter's own noise
+DEAD_DB, ODD_DB = 30, 18  # under the others; and either way, for one that is incoherent too
 
 
 class Health:
     def __init__(self, geometry: Geometry) -> None:
         mics = geometry.mics
         self.faults: list[MicState] = ["ok"] * mics
-        self._has_neighbour = (np.sort(geometry.spacings_m)[:, 1] <= NEIGHBOUR_M).tolist()
+        self._neighbours = [
+            set(np.flatnonzero(row <= NEIGHBOUR_M).tolist()) - {mic}
+            for mic, row in enumerate(geometry.spacings_m)
+        ]
+        self._has_sounded, self._has_worked = [False] * mics, [False] * mics
         self._phases = aligned((LOW_TILES, mics, mics), SPLIT)
         self._sums = np.zeros((2, mics))  # power and clipped samples, since the last verdict
         self._doubts, self._blocks = [0] * mics, 0
@@ -39,26 +48,80 @@ class Health:
         levels_db = (10 * np.log10(powers * _TO_FULL_SCALE + 1e-20)).tolist()
         is_clipped = (clipped > CLIPPED_SHARE * BLOCK).tolist()
         self._sums[:], self._blocks = 0, 0
-        scores = _best_coherence(self._phases).tolist()
-        usual_db, usual = (sorted(values)[len(values) // 2] for values in (levels_db, scores))
-        for mic, score in enumerate(scores):
-            over_db = levels_db[mic] - usual_db
-            is_apart = usual > COHERENT and score < 0.3 * usual and self._has_neighbour[mic]
-            is_bad = is_apart or over_db < -30 or (score < INCOHERENT and abs(over_db) > 18)
-            if is_bad or usual > COHERENT:  # in silence, nothing speaks for a microphone
-                self._vote(mic, ("dead" if over_db < -3 else "noisy") if is_bad else "ok")
+        if live := [mic for mic, level_db in enumerate(levels_db) if level_db > SILENT_DB]:
+            self._judge_silence(live)
+            scores = _best_coherence(self._phases, np.array(levels_db) > SILENT_DB).tolist()
+            if coherent := [mic for mic in live if scores[mic] > COHERENT]:
+                self._judge_against(coherent, live, levels_db, scores)
+            else:
+                self._judge_early(live, levels_db, scores)
+                self._judge_outlier([m for m in live if self.faults[m] == "ok"], levels_db, scores)
         return [
             (level_db, "clipped" if clips and fault == "ok" else fault)
             for level_db, fault, clips in zip(levels_db, self.faults, is_clipped, strict=True)
         ]
 
-    def _vote(self, mic: int, verdict: MicState) -> None:
+    def _judge_silence(self, live: list[int]) -> None:
+        """One that has been silent from the start is left out at once, and taken back at once."""
+        for mic, has_sounded in enumerate(self._has_sounded):
+            if not has_sounded:
+                self._has_sounded[mic] = mic in live
+                self.faults[mic] = "ok" if mic in live else "dead"
+            elif mic not in live:
+                self._vote(mic, "dead")
+
+    def _judge_against(
+        self, coherent: list[int], live: list[int], levels_db: list[float], scores: list[float]
+    ) -> None:
+        usual_db, usual = _median(levels_db, coherent), _median(scores, coherent)
+        for mic in live:
+            over_db, is_near = levels_db[mic] - usual_db, self._neighbours[mic] & set(coherent)
+            is_odd = _is_odd(over_db, scores[mic])
+            if is_odd or (is_near and scores[mic] < 0.3 * usual):
+                is_sure = is_odd and bool(is_near) and not self._has_worked[mic]
+                self._vote(mic, _fault(over_db), is_sure)
+            else:
+                self._has_worked[mic] |= mic in coherent
+                self._vote(mic, "ok")
+
+    def _judge_early(self, live: list[int], levels_db: list[float], scores: list[float]) -> None:
+        """Coherence takes a word to build up, and that word would be lost to bad microphones."""
+        likely = [mic for mic in live if scores[mic] > ABOVE_CHANCE]
+        low_db, high_db = min(FAINT_DB, sorted(levels_db)[-2] - ODD_DB), np.inf
+        if likely:
+            usual_db = _median(levels_db, likely)
+            low_db, high_db = usual_db - DEAD_DB, usual_db + DEAD_DB
+        for mic in set(live) - set(likely):
+            is_doubtful = self._neighbours[mic] and not self._has_worked[mic]
+            if is_doubtful and not low_db <= levels_db[mic] <= high_db:
+                self._vote(mic, "dead" if levels_db[mic] < low_db else "noisy", is_sure=True)
+
+    def _judge_outlier(self, used: list[int], levels_db: list[float], scores: list[float]) -> None:
+        """In silence nothing speaks for a microphone. Two odd ones may be the only good ones."""
+        usual_db = _median(levels_db, used) if used else 0.0
+        odd = [mic for mic in used if _is_odd(levels_db[mic] - usual_db, scores[mic])]
+        if len(odd) == 1 and len(used) > 2:
+            self._vote(odd[0], _fault(levels_db[odd[0]] - usual_db))
+
+    def _vote(self, mic: int, verdict: MicState, is_sure: bool = False) -> None:
         is_change = (verdict == "ok") != (self.faults[mic] == "ok")
         self._doubts[mic] = self._doubts[mic] + 1 if is_change else 0
         # A lone microphone may only be near a talker, which passes.
-        needed = TO_RETURN if verdict == "ok" or not self._has_neighbour[mic] else TO_LEAVE
-        if self._doubts[mic] >= needed:
+        needed = TO_RETURN if verdict == "ok" or not self._neighbours[mic] else TO_LEAVE
+        if self._doubts[mic] >= (1 if is_sure else needed):
             self.faults[mic], self._doubts[mic] = verdict, 0
+
+
+def _median(values: list[float], mics: list[int]) -> float:
+    return sorted(values[mic] for mic in mics)[len(mics) // 2]
+
+
+def _is_odd(over_db: float, coherence: float) -> bool:
+    return over_db < -DEAD_DB or (coherence < INCOHERENT and abs(over_db) > ODD_DB)
+
+
+def _fault(over_db: float) -> MicState:
+    return "dead" if over_db < -3 else "noisy"
 
 
 _TO_FULL_SCALE = 2 / (BLOCK_FRAMES * WINDOW * float(HANN @ HANN) * FULL_SCALE**2)
@@ -90,8 +153,8 @@ def _observe(
 
 
 @kernel
-def _best_coherence(phases: np.ndarray) -> np.ndarray:
-    """For each microphone, its mean squared coherence with the one most like it."""
+def _best_coherence(phases: np.ndarray, is_live: np.ndarray) -> np.ndarray:
+    """For each microphone, its mean squared coherence with the live one most like it."""
     tiles, mics, _ = phases.shape
     best = np.zeros(mics)
     for i in range(mics):
@@ -99,6 +162,6 @@ def _best_coherence(phases: np.ndarray) -> np.ndarray:
             summed = fill(0.0)
             for tile in range(tiles):
                 summed += power(load(phases, (tile, i, j)))
-            coherence = total(summed) / (tiles * LANES)
+            coherence = total(summed) / (tiles * LANES) * (is_live[i] and is_live[j])
             best[i], best[j] = max(best[i], coherence), max(best[j], coherence)
     return best

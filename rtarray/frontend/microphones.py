@@ -29,18 +29,18 @@ class Microphones:
     def push(self, block: np.ndarray, spectra: np.ndarray) -> None:
         self._health.push(block, spectra)
 
-    def check(self) -> list[MicEntry]:
+    def check(self, out_of_step: set[int]) -> list[MicEntry]:
         """Decide again which to use. Call it every few blocks."""
         verdicts, faults = self._health.judge(), self._health.faults
         channels = self._profile.mic_channels
         used = [mic for mic, fault in enumerate(faults) if fault == "ok"]
-        fate = "left out"
-        if len(used) < len(faults) and (
-            len(used) < MIN_MICS
-            or np.ptp(self._profile.positions_m[used, :2], 0).max() < MIN_SPACING_M
-        ):
-            used, fate = list(range(len(faults))), "too few others remain"
-        self.used = used
+        in_step, fate = [mic for mic in used if mic not in out_of_step], "left out"
+        if len(in_step) == len(faults) or self._can_locate(in_step):
+            self.used = in_step
+        elif self._can_locate(used):
+            self.used = used
+        else:
+            self.used, fate = list(range(len(faults))), "too few others remain"
         self.trouble = "; ".join(
             f"channel {channel} is {fault}, and {fate}"
             for channel, fault in zip(channels, faults, strict=True)
@@ -48,3 +48,7 @@ class Microphones:
         )
         pairs = zip(channels, verdicts, strict=True)
         return [MicEntry(channel, round(db, 1), state) for channel, (db, state) in pairs]
+
+    def _can_locate(self, mics: list[int]) -> bool:
+        positions_m = self._profile.positions_m[mics, :2]
+        return len(mics) >= MIN_MICS and np.ptp(positions_m, 0).max() >= MIN_SPACING_M

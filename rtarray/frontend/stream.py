@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import soxr
 
-from rtarray.events import State
+from rtarray.events import MicEntry, State
 from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track, encode
+from rtarray.frontend.channels import ChannelMap
 from rtarray.frontend.failover import Failover
 from rtarray.frontend.features import Extractor
 from rtarray.frontend.microphones import Microphones
@@ -28,11 +29,11 @@ class Frontend:
     ) -> None:
         self._profile, self._rate_hz, self._method = profile, rate_hz, method
         self._with_audio, self._channels = with_audio, profile.mic_channels
-        self._signs = profile.signs if min(profile.signs) < 0 else None
         self._listening, self._has_ended = encode(profile.listening), False
         self._samples = 0  # pushed or skipped
         self._numbers = itertools.count(1)
         self.warning = ""  # that the caller wants published
+        self.out_of_step: set[int] = set()  # microphones that the caller wants left out
         self._restart()
 
     def _restart(self) -> None:
@@ -40,18 +41,17 @@ class Frontend:
         self._stft, self._microphones = Stft(mics), Microphones(self._profile)
         with_beams = self._with_audio or self._method.needs_beams
         self._failover = Failover(self._profile, self._method, numbers, with_beams)
+        self._channel_map = ChannelMap(self._profile, self._rate_hz)
         self._silence = DigitalSilence()
         self._resampler = soxr.ResampleStream(self._rate_hz, RATE_HZ, mics, quality="MQ")
         self._waiting = np.empty((0, mics), np.float32)
         self._syntheses: dict[int, Synthesis] = {}
-        self._origin_s, self._blocks = self._samples / self._rate_hz, 0
+        self._origin_s, self._blocks = self.seconds, 0
 
     def push(self, samples: np.ndarray) -> list[Message]:
         """`samples` is float32 (frames, the profile's channels), with full scale at 1."""
         self._samples += len(samples)
-        mics = samples.take(self._channels, axis=1)
-        if self._signs is not None:
-            mics *= self._signs
+        mics = self._channel_map.push(samples)
         if self._rate_hz != RATE_HZ:
             mics = self._resampler.resample_chunk(mics)
         return self._analyse(mics)
@@ -67,9 +67,13 @@ class Frontend:
         tail = self._resampler.resample_chunk(silence[:0], last=True)
         return [*self._analyse(np.concatenate([tail, silence])), self.notice("ended")]
 
+    @property
+    def seconds(self) -> float:
+        """Of audio so far, lost audio included."""
+        return self._samples / self._rate_hz
+
     def notice(self, state: State, detail: str = "") -> Notice:
-        now_s = self._samples / self._rate_hz
-        return Notice(self._profile.name, now_s, state, detail[:1000])
+        return Notice(self._profile.name, self.seconds, state, detail[:1000])
 
     def _analyse(self, mics: np.ndarray) -> list[Message]:
         if len(self._waiting):
@@ -85,7 +89,9 @@ class Frontend:
         microphones.push(samples, spectra)
         if not self._has_ended:
             self._silence.push(samples)
-        mics = microphones.check() if self._blocks % TALKERS_EVERY == 0 else []
+        mics = microphones.check(self.out_of_step) if self._blocks % TALKERS_EVERY == 0 else []
+        if self._silence.trouble:
+            mics = [MicEntry(mic.channel, mic.level_db, "dead") for mic in mics]
         heard = self._failover.push(samples, spectra, microphones.used)
         end_frame = self._blocks * BLOCK_FRAMES - self._failover.lag_frames
         self._syntheses = {n: self._syntheses.get(n) or Synthesis() for n in heard}
@@ -98,7 +104,7 @@ class Frontend:
                 tracks.append(
                     Track(number, azimuth_deg, talker.activity, first, values.tobytes(), beam)
                 )
-        emitted_s = min(self._origin_s + self._blocks * BLOCK_S, self._samples / self._rate_hz)
+        emitted_s = min(self._origin_s + self._blocks * BLOCK_S, self.seconds)
         return Block(
             profile.name, emitted_s, self._method.name, self._origin_s, index, tracks,
             self._listening, self._with_audio, self._silence.seconds,

@@ -10,7 +10,7 @@ import libconf
 import numpy as np
 
 from rtarray.errors import InputError
-from rtarray.profile import MAX_PROFILE_MIB, Profile, checked
+from rtarray.profile import MAX_PROFILE_MIB, Profile, check_count, checked
 from rtarray.text import read_text
 
 
@@ -34,6 +34,10 @@ def profile_from(
     name: str, positions_m: np.ndarray, numbers: Sequence[int], channels: int | None, **keys: object
 ) -> Profile:
     """`numbers` are the microphones' channels."""
+    try:
+        check_count(len(positions_m))
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
     mics = [
         {"channel": number, "position_m": position_m}
         for number, position_m in zip(numbers, (positions_m.round(6) + 0.0).tolist(), strict=True)

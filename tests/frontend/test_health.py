@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import soundfile
-from support import DEMO, DEMO_DIGITS, RATE, digits, events_of, state
+from msgspec.structs import replace
+from support import DEMO, DEMO_DIGITS, RATE, digits, events_of, free_field, speech, state
 
 from rtarray.events import Status, Talkers
 from rtarray.profile import load_profile
@@ -46,3 +47,32 @@ def test_the_daemon_notices_channels_out_of_order(order, processes, until, folde
     processes.start("run", "--array", "linear6", "--replay", folder / "a.wav", "--speed", 10)
     details = {event.get("detail", "") for event in until(state("ended"))}
     assert any("rtarray doctor" in detail for detail in details) == (order != sorted(order))
+
+
+@pytest.mark.parametrize(
+    ("good", "fault", "level"),
+    [
+        ([0, 1, 2], "dead", 0),
+        ([0, 5], "dead", 0),
+        ([0, 1], "dead", 1e-6),
+        ([1, 2, 4], "noisy", 0.2),
+    ],
+)
+def test_however_few_work_they_give_what_a_profile_of_them_gives(good, fault, level, recognisers):
+    sound = free_field(
+        LINEAR6.positions_m, 9, [(70, 1.5, speech("3590")), (70, 5.5, speech("8142"))]
+    )
+    samples = np.random.default_rng(1).normal(0, level, sound.shape).astype(np.float32)
+    samples[:, good] = sound[:, good]
+    events = events_of(samples, LINEAR6, recognisers["auto"])
+    fewer = replace(LINEAR6, mics=tuple(LINEAR6.mics[mic] for mic in good))
+    assert (
+        digits(events) == digits(events_of(sound, fewer, recognisers["auto"])) == ["3590", "8142"]
+    )
+    last = [event for event in events if isinstance(event, Talkers)][-1]
+    assert [mic.state for mic in last.mics] == ["ok" if m in good else fault for m in range(6)]
+
+
+def test_muted_microphones_are_not_ok(recognisers):
+    events = events_of(np.zeros((11 * RATE, 6), np.float32), LINEAR6, recognisers["auto"])
+    assert {mic.state for mic in [e for e in events if isinstance(e, Talkers)][-1].mics} == {"dead"}

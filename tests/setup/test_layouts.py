@@ -79,3 +79,10 @@ def test_pictures_keep_names_as_text(processes, folder):
     assert r"$\frac$ &lt;b&gt;" in (folder / "a.svg").read_text()
     assert processes.run("inspect", DEMO, folder / "a.png", "--array", "linear6").returncode == 0
     assert matplotlib.image.imread(folder / "a.png").std() > 0.2
+
+
+def test_a_large_acoular_array_is_told_our_limit(folder):
+    points = "".join(f'<pos x="{n / 100}" y="0" z="0"/>' for n in range(70))
+    (folder / "big.xml").write_text(f"<MicArray>{points}</MicArray>")
+    with pytest.raises(InputError, match="found 70 microphones; give 2 to 16"):
+        layouts.imported(folder / "big.xml", "big")
