@@ -17,6 +17,7 @@ FLOOR_DB = 12  # by which a channel's quiet moments may differ from the others'
 WEAK_DB = 12
 COMPACT_M = 0.6  # in a wider array, levels and phases differ for good reasons
 LONGEST_LAG = 4096
+PROCESSING_MS = 20  # that a beamformer or an echo canceller takes, at least
 CLIPPED_SHARE = 0.001
 
 
@@ -24,6 +25,11 @@ CLIPPED_SHARE = 0.001
 class Fault:
     kind: Kind
     detail: str = ""
+
+
+def named(numbers: list[int]) -> str:
+    listed = ", ".join(map(str, sorted(numbers)))
+    return f"Channels {listed} are" if len(numbers) > 1 else f"Channel {listed} is"
 
 
 def clipped_share(samples: np.ndarray) -> np.ndarray:
@@ -57,7 +63,7 @@ def faults_of(
     if not others():
         return faults
     faults |= _mixtures(spectra, others())
-    faults |= _out_of_step(samples, others(), aperture_m)
+    faults |= _out_of_step(samples, others(), mics, aperture_m)
     if len(live := others()) < 2:
         return faults
     usual = [c for c in live if c in mics] or live
@@ -100,7 +106,9 @@ def _mixtures(spectra: np.ndarray, channels: list[int]) -> dict[int, Fault]:
     return faults
 
 
-def _out_of_step(samples: np.ndarray, channels: list[int], aperture_m: float) -> dict[int, Fault]:
+def _out_of_step(
+    samples: np.ndarray, channels: list[int], mics: list[int], aperture_m: float
+) -> dict[int, Fault]:
     """Processing takes time, and a loudspeaker's signal comes before its sound."""
     if len(channels) < 3:
         return {}
@@ -115,6 +123,8 @@ def _out_of_step(samples: np.ndarray, channels: list[int], aperture_m: float) ->
         is_clear = likeness.max(axis=0) > 15 * likeness.mean(axis=0)
         if is_clear.any() and (np.abs(lags[is_clear]) > limit).all():
             lag_ms = 1000 * float(np.median(lags[is_clear])) / RATE_HZ
+            if channel in mics and 0 < lag_ms < PROCESSING_MS:
+                continue  # a late microphone, which a delay mends
             side = "behind" if lag_ms > 0 else "ahead of"
             faults[channel] = Fault("processed", f"it is {abs(lag_ms):.0f} ms {side} the others")
     return faults

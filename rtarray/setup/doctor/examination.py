@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from rtarray.errors import InputError
 from rtarray.frontend.spatial.geometry import Geometry, degrees_apart
-from rtarray.profile import MIN_MICS, Mic, Profile
+from rtarray.frontend.stft import RATE_HZ
+from rtarray.profile import MAX_DELAY_MS, MIN_MICS, Mic, Profile
 from rtarray.setup.doctor import channels
-from rtarray.setup.doctor.channels import Fault
+from rtarray.setup.doctor.channels import Fault, named
 from rtarray.setup.doctor.order import Order, OrderFit
 from rtarray.setup.doctor.sound import prepared, spectra_of
+from rtarray.setup.doctor.timing import refined, timing_of
 
 SHORTEST_S = 1.0
 ASIDE_DEG = 25  # by which a talker may be heard from elsewhere than they say they are
@@ -40,7 +42,7 @@ def examine(
     """`samples` is (frames, the profile's channels). `azimuth_deg` is where the talker stood."""
     if len(samples) < SHORTEST_S * rate_hz:
         raise InputError("that is under a second of audio; give several seconds of speech")
-    report, sound = Report(profile), prepared(samples, rate_hz)
+    report, sound = Report(profile), prepared(_in_step(samples, rate_hz, profile), rate_hz)
     spectra, aperture_m = spectra_of(sound), Geometry(profile.positions_m).aperture_m
     faults = channels.faults_of(sound, spectra, profile.mic_channels, aperture_m)
     working = [c for c in range(profile.channels) if c not in faults]
@@ -58,7 +60,7 @@ def examine(
         c for c in profile.mic_channels if c in working and shares[c] > channels.CLIPPED_SHARE
     ]:
         report.problems.append(
-            f"{_named(clipped)} clipped, on up to {shares[clipped].max():.1%} of samples. "
+            f"{named(clipped)} clipped, on up to {shares[clipped].max():.1%} of samples. "
             "Lower the capture gain, with alsamixer."
         )
     mics = _working_mics(report, faults, [c for c in working if c not in profile.mic_channels])
@@ -67,15 +69,23 @@ def examine(
     except ValueError:
         report.problems.append(f"Too few microphones work: at least {MIN_MICS} must, side by side.")
         return report
+    if not _check_timing(report, sound, rate_hz):
+        return report
+    spectra = spectra_of(prepared(_in_step(samples, rate_hz, report.profile), rate_hz))
     spectra = spectra[:, report.profile.mic_channels]
     signs = _check_polarity(report, spectra, aperture_m)
     _check_order(report, spectra * signs[:, None].astype(np.float32), profile, azimuth_deg)
     return report
 
 
-def _named(numbers: list[int]) -> str:
-    listed = ", ".join(map(str, sorted(numbers)))
-    return f"Channels {listed} are" if len(numbers) > 1 else f"Channel {listed} is"
+def _in_step(samples: np.ndarray, rate_hz: int, profile: Profile) -> np.ndarray:
+    """With the profile's delays taken out."""
+    samples = samples.copy()
+    for mic in profile.mics:
+        samples[:, mic.channel] = np.roll(
+            samples[:, mic.channel], -round(mic.delay_ms * rate_hz / 1000)
+        )
+    return samples
 
 
 def _with(profile: Profile, mics: list[Mic]) -> Profile:
@@ -116,6 +126,32 @@ def _working_mics(report: Report, faults: dict[int, Fault], spare: list[int]) ->
     return [Mic(number, mic.position_m) for number, mic in zip(numbers, in_turn, strict=True)]
 
 
+def _check_timing(report: Report, sound: np.ndarray, rate_hz: int) -> bool:
+    """Returns whether the channels can be brought into step, without which nothing else shows."""
+    profile, numbers = report.profile, np.array(report.profile.mic_channels)
+    sound, geometry = sound[:, numbers] * profile.signs, Geometry(profile.positions_m)
+    delays, drifts_ppm = timing_of(sound, geometry)
+    if drifts_ppm.any():
+        report.problems.append(
+            f"{named(numbers[drifts_ppm != 0].tolist())} on another clock than the rest, and "
+            f"drifting by {np.abs(drifts_ppm).max():.0f} ppm. No profile mends that: "
+            "use one card for all microphones, or give the cards one clock."
+        )
+        return False
+    if delays.any():
+        delays_ms = 1000 / RATE_HZ * refined(sound, geometry, delays, RATE_HZ / rate_hz)
+        for late_ms in np.unique(delays_ms[delays_ms > 0]):
+            report.problems.append(
+                f"{named(numbers[delays_ms == late_ms].tolist())} {late_ms:.3g} ms late. Use the "
+                "corrected profile, which holds for as long as that delay is the same."
+            )
+        delays_ms += [mic.delay_ms for mic in profile.mics]
+        delays_ms = (delays_ms - delays_ms.min()).round(4).clip(max=MAX_DELAY_MS)
+        pairs = zip(profile.mics, delays_ms.tolist(), strict=True)
+        report.profile = _with(profile, [replace(mic, delay_ms=ms) for mic, ms in pairs])
+    return True
+
+
 def _check_polarity(report: Report, spectra: np.ndarray, aperture_m: float) -> np.ndarray:
     """Returns the signs that put the channels right."""
     signs, mics = report.profile.signs, list(report.profile.mics)
@@ -125,7 +161,7 @@ def _check_polarity(report: Report, spectra: np.ndarray, aperture_m: float) -> n
     if len(wrong):
         report.profile = _with(report.profile, mics)
         report.problems.append(
-            f"{_named([mics[index].channel for index in wrong])} inverted. "
+            f"{named([mics[index].channel for index in wrong])} inverted. "
             "Swap the two signal wires, or use the corrected profile."
         )
     return report.profile.signs
