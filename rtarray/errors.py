@@ -1,6 +1,8 @@
 """The one exception that users are meant to read."""
 
+import os
 import sys
+from typing import TextIO
 
 BAD_INPUT = 2  # exit status
 
@@ -15,4 +17,18 @@ def printable(text: str) -> str:
 
 
 def report(error: object) -> None:
-    print(f"rtarray: {printable(str(error))}", file=sys.stderr, flush=True)
+    tell(f"rtarray: {printable(str(error))}")
+
+
+def tell(line: str) -> None:
+    """On standard error. That nobody reads it any longer is no reason to stop."""
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except OSError:
+        discard(sys.stderr)
+
+
+def discard(stream: TextIO) -> None:
+    """What it holds and all that follows, or each later flush would fail too."""
+    with open(os.devnull, "wb") as null:
+        os.dup2(null.fileno(), stream.fileno())

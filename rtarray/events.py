@@ -15,10 +15,17 @@ class Event(msgspec.Struct, kw_only=True, tag_field="type", tag=str.lower):
     seq: int = 0
     emitted_s: float = 0.0
     unix_time: float | None = None
+    monotonic_time: float | None = None
+    age_s: float | None = None
 
     @property
     def type(self) -> str:
         return type(self).__name__.lower()
+
+    def set_age(self, now: float) -> None:
+        """`now` is on the clock of `monotonic_time`."""
+        if self.monotonic_time is not None:
+            self.age_s = round(max(0.0, now - self.monotonic_time), 3)
 
 
 class Word(msgspec.Struct):

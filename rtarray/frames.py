@@ -34,8 +34,17 @@ class Sender(msgspec.Struct, array_like=True):
 
     run: Name = ""  # tells this process from any other
     source_id: Name = ""  # the same for the process that replaces it; empty for a replay
-    unix_time: Seconds | None = None
+    unix_time: Seconds | None = None  # when the message's last sound was heard
     load: Annotated[float, Meta(ge=0, le=1e4)] | None = None
+    clock_id: Name = ""  # the decoder's, once the capture has had a reading of it
+    monotonic_time: Annotated[float, Meta(ge=-1e12, le=1e12)] = 0.0  # `unix_time` on that clock
+
+
+class ClockReading(msgspec.Struct, array_like=True):
+    """What the decoder sends back now and then. Its receipt for the end is an empty message."""
+
+    clock_id: Name
+    now: Seconds
 
 
 class _Message(msgspec.Struct, array_like=True):
@@ -67,4 +76,5 @@ class Notice(_Message, tag=f"notice/{VERSION}"):
 Message = Block | Notice
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Message).decode
+decode_reading = msgspec.msgpack.Decoder(ClockReading).decode
 decode_listening = msgspec.msgpack.Decoder(Listening).decode

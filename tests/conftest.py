@@ -64,8 +64,8 @@ def plug_in(processes, folder):
         has_tools and ctypes.util.find_library("portaudio"), "gcc, libasound2-dev and libportaudio2"
     )
 
-    def plug_in(path=DEMO):
-        array = VirtualArray(folder, *soundfile.read(path, dtype="int16"))
+    def plug_in(path=DEMO, speed=1):
+        array = VirtualArray(folder, *soundfile.read(path, dtype="int16"), speed)
         processes.env |= array.env
         return array
 

@@ -2,6 +2,7 @@
 
 import configparser
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import pytest
 from support import DEMO, DEMO_DIGITS, ROOT, plain_subscriber, require, results, state
+
+from rtarray.errors import BAD_INPUT
 
 UNITS = sorted((ROOT / "systemd").glob("*.service"))
 
@@ -27,6 +30,7 @@ def test_the_demo_runs_from_a_wheel_with_a_cold_cache(processes, folder):
     output, errors = demo.communicate(timeout=120)
     assert demo.returncode == 0, errors
     assert all(f"  {digits}  " in output for digits in DEMO_DIGITS)
+    assert "Compiling the front end" in errors
     assert list((folder / "site").rglob("*.nbi")), "another copy of the package ran"
 
 
@@ -62,6 +66,33 @@ def test_systemd_accepts_the_units(folder):
         text=True,
     )
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_the_manuals_drop_in_is_accepted(folder):
+    require(shutil.which("systemd-analyze"), "systemd")
+    drop_in = re.search("```ini\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)[1]
+    assert "--keys" in drop_in
+    (folder / "rtarray-decode.service.d").mkdir()
+    for name, text in (
+        ("", (ROOT / "systemd/rtarray-decode.service").read_text()),
+        (".d/override.conf", drop_in),
+    ):
+        (folder / f"rtarray-decode.service{name}").write_text(
+            text.replace("/opt/rtarray/bin/rtarray", sys.executable)
+        )
+    command = [
+        "systemd-analyze",
+        "verify",
+        "--recursive-errors=no",
+        folder / "rtarray-decode.service",
+    ]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.stem)
+def test_bad_input_is_not_restarted(unit):
+    assert f"\nRestartPreventExitStatus={BAD_INPUT}\n" in unit.read_text()
 
 
 @pytest.mark.parametrize("unit", UNITS, ids=lambda unit: unit.stem)

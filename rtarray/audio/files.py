@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -18,12 +19,33 @@ STDIN = Path("-")
 SUFFIXES = (".wav", ".flac", ".w64", ".rf64")  # of the files in a folder that count
 UNEQUAL_S = 1.0  # by which the files of one recording may differ
 
+WAV_PIPE_BYTES = 1 << 31  # after which arecord stops
+# ALSA's names for sample formats, libsndfile's, and their bytes.
+RAW_FORMATS = {
+    "S16_LE": ("PCM_16", 2),
+    "S24_3LE": ("PCM_24", 3),
+    "S32_LE": ("PCM_32", 4),
+    "FLOAT_LE": ("FLOAT", 4),
+}
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Interleaved samples with no header."""
+
+    path: Path
+    format: str
+    rate_hz: int
+
+
 # One file with every channel, a folder of mono files, or mono files in order.
-Source = Path | tuple[Path, ...]
+Source = Path | Raw | tuple[Path, ...]
 
 
 @contextmanager
-def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
+def open_audio(
+    path: Path, raw: Raw | None = None, channels: int = 0
+) -> Iterator[soundfile.SoundFile]:
     if path == STDIN and os.isatty(0):
         raise InputError("standard input is a terminal; pipe a WAV stream in, or name a file")
     with ExitStack() as stack:
@@ -33,12 +55,24 @@ def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
         try:
-            yield stack.enter_context(_opened(handle, path))
+            yield stack.enter_context(
+                _opened_raw(handle, raw, channels) if raw else _opened(handle, path)
+            )
         except soundfile.LibsndfileError as error:
             cause = error.error_string.rstrip(".")
             raise InputError(
                 f"cannot read {path} as audio: {cause}; give a WAV or FLAC file"
             ) from None
+
+
+def _opened_raw(handle: IO[bytes], raw: Raw, channels: int) -> soundfile.SoundFile:
+    check_rate(raw.rate_hz, str(raw.path))
+    if raw.format not in RAW_FORMATS:
+        raise InputError(f"cannot read {raw.format} samples; use one of {', '.join(RAW_FORMATS)}")
+    subtype = RAW_FORMATS[raw.format][0]
+    return soundfile.SoundFile(
+        os.dup(handle.fileno()), "r", raw.rate_hz, channels, subtype, "LITTLE", "RAW"
+    )
 
 
 def _opened(handle: IO[bytes], path: Path) -> soundfile.SoundFile:
@@ -49,7 +83,8 @@ def _opened(handle: IO[bytes], path: Path) -> soundfile.SoundFile:
         return soundfile.SoundFile(os.dup(handle.fileno()))
     if not header:
         raise InputError(
-            f"{path} is a pipe that carries no WAV; send WAV, as `ffmpeg -f wav -` does"
+            f"{path} is a pipe that carries no WAV; send WAV, as `ffmpeg -f wav -` does, "
+            "or give --raw"
         )
     try:
         return open_rest(header, handle)
@@ -61,7 +96,8 @@ class Recording:
     def __init__(self, files: list[soundfile.SoundFile], channels: list[int], width: int) -> None:
         self._files, self._channels, self._width = files, channels, width
         self.rate_hz: int = files[0].samplerate
-        self.seconds = max(f.frames for f in files) / self.rate_hz if files[0].seekable() else None
+        self.is_pipe, self._frames = not files[0].seekable(), 0
+        self.seconds = None if self.is_pipe else max(f.frames for f in files) / self.rate_hz
 
     def blocks(self, frames: int) -> Iterator[np.ndarray]:
         """Float32 (frames, the profile's channels), the last perhaps shorter."""
@@ -73,8 +109,17 @@ class Recording:
                 for channel, part in zip(self._channels, parts, strict=True):
                     block[: len(part), channel] = part[:, 0]
             if not len(block):
-                return
+                return self._check_end()
+            self._frames += len(block)
             yield block
+
+    def _check_end(self) -> None:
+        frame_bytes = dict(RAW_FORMATS.values()).get(self._files[0].subtype, 1) * self._width
+        if self.is_pipe and abs(self._frames * frame_bytes - WAV_PIPE_BYTES) < frame_bytes:
+            raise InputError(
+                "the pipe ended at 2 GiB, where arecord ends a WAV; give arecord `-t raw`, "
+                "and rtarray --raw FORMAT RATE"
+            )
 
 
 def _counted(path: Path) -> list[str | int]:
@@ -96,19 +141,25 @@ def sources_in(paths: Sequence[Path], profile: Profile) -> list[Source]:
 
 
 def is_pipe(source: Source) -> bool:
-    return isinstance(source, Path) and (source == STDIN or source.is_fifo())
+    return any(path == STDIN or path.is_fifo() for path in _paths(source))
 
 
 def name_of(source: Source) -> str:
-    return str(source if isinstance(source, Path) else source[0])
+    return str(_paths(source)[0])
+
+
+def _paths(source: Source) -> tuple[Path, ...]:
+    if isinstance(source, Raw):
+        return (source.path,)
+    return (source,) if isinstance(source, Path) else source
 
 
 @contextmanager
 def open_recording(source: Source, profile: Profile) -> Iterator[Recording]:
     """What the array of this profile could have recorded."""
     name, mics = name_of(source), len(profile.mics)
-    paths = (source,) if isinstance(source, Path) else source
-    if is_folder := paths[0].is_dir():
+    paths, raw = _paths(source), source if isinstance(source, Raw) else None
+    if is_folder := paths[0].is_dir() and not raw:
         found = (p for p in paths[0].glob("[!.]*") if p.suffix.lower() in SUFFIXES)
         paths = tuple(sorted(found, key=_counted))
     if is_folder and len(paths) not in (mics, profile.channels):
@@ -117,7 +168,7 @@ def open_recording(source: Source, profile: Profile) -> Iterator[Recording]:
             f"with one mono file for each of the {mics} microphones"
         )
     with ExitStack() as stack:
-        files = [stack.enter_context(open_audio(path)) for path in paths]
+        files = [stack.enter_context(open_audio(path, raw, profile.channels)) for path in paths]
         for path, file in zip(paths, files, strict=True):
             check_rate(file.samplerate, str(path))
             if len(files) > 1:

@@ -3,19 +3,24 @@
 import threading
 import time
 
+from rtarray import clock
 from rtarray.audio.files import Recording
+from rtarray.audio.pace import CLOCK_ERROR, Pace
 from rtarray.audio.ring import Ring, period_frames
 
 MOST_PERIODS = 8  # at once, when nobody is waiting for the audio in real time
 
 
 class Replay:
-    """`speed` is 1 for real time, and 0 for as fast as the audio is taken."""
+    """`speed` is 1 for real time, and 0 for as fast as the audio is taken.
 
-    def __init__(self, recording: Recording, speed: float, ring: Ring) -> None:
+    A file is heard as it is played. A pipe may be live, and flowing since `started_at`.
+    """
+
+    def __init__(self, recording: Recording, speed: float, ring: Ring, started_at: float) -> None:
         self._error: Exception | None = None
         self._thread = threading.Thread(
-            target=self._play, args=[recording, speed, ring], daemon=True
+            target=self._play, args=[recording, speed, ring, started_at], daemon=True
         )
         self._thread.start()
 
@@ -26,16 +31,20 @@ class Replay:
             raise self._error
         return has_ended
 
-    def _play(self, recording: Recording, speed: float, ring: Ring) -> None:
+    def _play(self, recording: Recording, speed: float, ring: Ring, started_at: float) -> None:
         periods = int(min(MOST_PERIODS, max(1, speed or MOST_PERIODS)))
-        due = time.monotonic()
+        due = started_at if recording.is_pipe else clock.now()
+        pace, asked_at = Pace(recording.rate_hz, started_at), clock.now()
+        speed *= 1 + CLOCK_ERROR * recording.is_pipe  # or it would hold back a fast card
         try:
             for block in recording.blocks(periods * period_frames(recording.rate_hz)):
+                pace.push(len(block), clock.now() - asked_at, clock.now())
                 if speed:
                     due += len(block) / recording.rate_hz / speed
-                    time.sleep(max(0, due - time.monotonic()))
+                    time.sleep(max(0, due - clock.now()))
                 while not ring.wait_for_room(len(block), 1):
                     pass
-                ring.write(block)
+                asked_at = clock.now()
+                ring.write(block, heard_at=pace.heard_at if recording.is_pipe else asked_at)
         except Exception as error:
             self._error = error

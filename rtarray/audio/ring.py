@@ -21,13 +21,15 @@ class Ring:
         self._written = self._read = 0
         self._losses: deque[tuple[int, int]] = deque()  # before which frame, and how many
         self._unreported, self._is_draining = 0, False
+        self._times: deque[tuple[int, float]] = deque()  # up to which frame, and when it was heard
+        self.heard_at = 0.0  # the last whole block that was read
         self._has_audio, self._has_room = threading.Event(), threading.Event()
 
     @property
     def room(self) -> int:
         return len(self._buffer) - (self._written - self._read)
 
-    def write(self, block: np.ndarray, lost: int = 0) -> None:
+    def write(self, block: np.ndarray, lost: int = 0, heard_at: float = 0.0) -> None:
         """Add a block that follows `lost` missing frames. If it does not fit, it is lost too."""
         self._unreported += lost
         # Once full, wait until half is free: a slow reader then gets few gaps, not one per block.
@@ -44,6 +46,7 @@ class Ring:
         head = min(len(block), len(self._buffer) - start)
         self._buffer[start : start + head] = block[:head]
         self._buffer[: len(block) - head] = block[head:]
+        self._times.append((self._written + len(block), heard_at))
         self._written += len(block)
         self._has_audio.set()
 
@@ -64,5 +67,7 @@ class Ring:
         start = self._read % len(self._buffer)
         block = self._buffer[start : start + end - self._read].copy()
         self._read += len(block)
+        while self._times and self._times[0][0] <= self._read:
+            self.heard_at = self._times.popleft()[1]
         self._has_room.set()
         return lost, block

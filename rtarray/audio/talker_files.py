@@ -27,14 +27,22 @@ def new_audio_file(
         raise InputError(
             f"cannot tell a format from the name {path}; end it in .wav, .rf64 or .w64"
         )
-    try:
+    with _writing(path):
         path.touch(0o600, exist_ok=False)
         with soundfile.SoundFile(path, "w", rate_hz, channels, subtype, format=kind) as file:
             yield file
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FileExistsError:
         raise InputError(f"{path} exists; remove it, or give another name") from None
-    except (OSError, soundfile.LibsndfileError) as error:
-        raise InputError(f"cannot write {path}: {error}; check the path and the disk") from None
+    # soundfile tells of a short write by an assertion.
+    except (OSError, soundfile.LibsndfileError, AssertionError) as error:
+        cause = getattr(error, "strerror", None) or "the disk may be full"
+        raise InputError(f"cannot write {path}: {cause}; check the path and the disk") from None
 
 
 class TalkerFiles:
@@ -51,6 +59,10 @@ class TalkerFiles:
         )
 
     def write(self, audio: Audio) -> None:
+        with _writing(self._folder):
+            self._write(audio)
+
+    def _write(self, audio: Audio) -> None:
         key = (audio.stream, audio.talker)
         if key in self._open:
             start_s, file, _ = self._open[key]

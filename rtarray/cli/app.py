@@ -1,5 +1,6 @@
 """The command table, and the one place where errors become exit statuses."""
 
+import errno
 import io
 import sys
 from importlib.metadata import version
@@ -8,9 +9,14 @@ from typing import Annotated, NoReturn
 import typer
 
 from rtarray.cli import daemon, devices, lab, listen, profiles, transcribe
-from rtarray.errors import BAD_INPUT, InputError, report
+from rtarray.errors import BAD_INPUT, InputError, discard, report
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for command in (
     daemon.demo, daemon.run, listen.listen, listen.monitor, transcribe.transcribe,
     devices.devices, devices.doctor, devices.record, devices.inspect,
@@ -39,7 +45,14 @@ def run() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as JSON must be, whatever the locale
     try:
-        sys.exit(app(prog_name="rtarray", standalone_mode=False))
+        status = app(prog_name="rtarray", standalone_mode=False)
+        print(end="", flush=True)
+        sys.exit(status)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        discard(sys.stdout)
+        report(f"cannot write {error.filename or 'the output'}: {error.strerror}; make room for it")
     except InputError as error:
         report(error)
     except typer.TyperException as error:

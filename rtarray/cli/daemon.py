@@ -16,7 +16,7 @@ from rtarray.cli.display import Display
 from rtarray.cli.options import MethodName
 from rtarray.daemon.hub import open_hub
 from rtarray.daemon.keys import make_keys
-from rtarray.daemon.process import run_half, stop_on_signals
+from rtarray.daemon.process import run_half, start_logging, stop_on_signals
 from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings, DecodeSettings
 from rtarray.daemon.supervisor import supervise
@@ -33,13 +33,24 @@ DEMO = Path(str(files("rtarray") / "demo"))
 
 
 def _capture_settings(
-    profile: Profile, method: MethodName, replay: options.Replay, speed: Speed
+    profile: Profile,
+    method: MethodName,
+    replay: options.Replay,
+    speed: Speed,
+    raw: options.Raw = None,
 ) -> CaptureSettings:
     if speed is not None and not (replay and (speed == 0 or speed >= 0.01)):
         raise InputError("--speed goes with --replay, and is 0 or at least 0.01; correct it")
-    return CaptureSettings(
+    settings = CaptureSettings(
         profile, method.value, replay=replay, speed=1 if speed is None else speed
     )
+    if not raw:
+        return settings
+    if not replay:
+        raise InputError("--raw describes the audio of --replay; leave it out for a device")
+    from rtarray.audio.files import Raw
+
+    return replace(settings, replay=Raw(replay, *raw))
 
 
 def _endpoint(given: str | None, name: str, keys: options.Keys) -> str:
@@ -60,6 +71,7 @@ def run(
     device: options.Device = None,
     wait: Wait = True,
     replay: options.Replay = None,
+    raw: options.Raw = None,
     speed: Speed = None,
     publish: Publish = None,
     keys: options.Keys = None,
@@ -75,14 +87,14 @@ def run(
 ) -> None:
     """Listen to an array and publish the digits said. They are shown only on a terminal."""
     check_use_of_keys(keys, publish)
-    array, device = options.array_and_device(array, device, replay)
+    array, card = options.array_and_device(array, device, replay)
     if replay == Path("-"):
         raise InputError("run cannot read standard input; use `capture` or `transcribe` for a pipe")
     profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
-    capture = _capture_settings(profile, method, replay, speed)
+    capture = _capture_settings(profile, method, replay, speed, raw)
     decode = DecodeSettings(_endpoint(publish, "events", keys), "", keys, method.value, model)
     show = Display() if sys.stdout.isatty() else lambda _: None
-    raise Exit(supervise(replace(capture, device=device, wait=wait, audio=audio), decode, show))
+    raise Exit(supervise(replace(capture, device=card, wait=wait, audio=audio), decode, show))
 
 
 def capture(
@@ -90,6 +102,7 @@ def capture(
     device: options.Device = None,
     wait: Wait = True,
     replay: options.Replay = None,
+    raw: options.Raw = None,
     speed: Speed = None,
     frames: Frames = None,
     keys: options.Keys = None,
@@ -104,13 +117,13 @@ def capture(
 ) -> None:
     """The first half of `run`: listen, separate the talkers, and send frames to a decoder."""
     check_use_of_keys(keys, frames)
-    array, device = options.array_and_device(array, device, replay)
+    array, card = options.array_and_device(array, device, replay)
     profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
     settings, frames = (
-        _capture_settings(profile, method, replay, speed),
+        _capture_settings(profile, method, replay, speed, raw),
         _endpoint(frames, "frames", keys),
     )
-    run_half(replace(settings, frames=frames, keys=keys, device=device, wait=wait, audio=audio))
+    run_half(replace(settings, frames=frames, keys=keys, device=card, wait=wait, audio=audio))
 
 
 def decode(
@@ -137,7 +150,9 @@ def hub(
     if publish in (check_endpoint(decoder, keys) for decoder in decoders):
         raise InputError(f"the hub would listen to itself at {publish}; give another --publish")
     stop_on_signals()
+    start_logging()
     with suppress(KeyboardInterrupt), open_hub(decoders, publish, keys) as opened:
+        opened.catch_up()
         notifier.ready()
         while True:
             opened.turn()

@@ -14,7 +14,7 @@ from rtarray.cli import options
 from rtarray.cli.profiles import write_profile
 from rtarray.daemon.process import stop_on_signals
 from rtarray.errors import InputError, printable
-from rtarray.profile import Profile, load_profile, shipped_profiles
+from rtarray.profile import Names, Profile, load_profile, shipped_profiles
 
 if TYPE_CHECKING:
     from rtarray.audio.files import Recording
@@ -25,21 +25,23 @@ WAV_BYTES = (1 << 32) - (1 << 20)
 
 def devices() -> None:
     """List the shipped profiles, and the sound cards with the command for each that one fits."""
-    from rtarray.audio.device import known_arrays, list_cards
+    from rtarray.audio.cards import known_arrays, lasting_name, list_cards
 
     print("Profiles")
     for profile in map(load_profile, shipped_profiles()):
-        print(
-            f"  {profile.name:20}{len(profile.mics):2} microphones on {profile.channels} channels"
-        )
+        size = f"{len(profile.mics):2} microphones on {profile.channels} channels"
+        print(f"  {profile.name:20}{size}" + f", with {profile.requires}" * bool(profile.requires))
     cards = list_cards()
-    print("Sound cards" if cards else "No free sound card has an input.")
+    print("Sound cards" if cards else "No sound card has an input.")
     for card in cards:
-        print(f"  {printable(card.name)}: {card.channels} channels, {card.rate_hz} Hz")
-        device, known = printable(shlex.quote(card.name)), known_arrays([card])
-        for _, profile in known:
-            if card.channels < profile.channels:
-                print(f"    {profile.name} needs {profile.channels} channels; check the firmware")
+        facts = f": {card.channels} channels, {card.rate_hz} Hz"
+        print(printable(f"  {card.name}{f' {card.obstacle}' if card.number is None else facts}"))
+        device = printable(shlex.quote(lasting_name(card, cards)))
+        known = [profile for other, profile in known_arrays(cards) if other == card]
+        for profile in known:
+            if 0 < card.channels < profile.channels:
+                cure = profile.requires or "its multichannel firmware"
+                print(f"    {profile.name} needs {profile.channels} channels; install {cure}")
             else:
                 print(f"    rtarray run --array {profile.name} --device {device}")
         if not known and 2 < card.channels <= 16:
@@ -48,7 +50,7 @@ def devices() -> None:
 
 
 def _opened(
-    profile: Profile, device: str | None, replay: Path | None
+    profile: Profile, device: Names | None, replay: Path | None
 ) -> AbstractContextManager[Recording | Recorder]:
     from rtarray.audio.files import open_recording
     from rtarray.audio.recorder import open_recorder
@@ -70,20 +72,22 @@ def doctor(
     save: Annotated[Path | None, Option(help="A new file for the corrected profile.")] = None,
 ) -> None:
     """Listen to a little speech, and say what is wrong. Exits 0 if healthy, and 1 if not."""
-    from rtarray.audio.recorder import first_frames
+    from rtarray.audio.recorder import Recorder, first_frames
     from rtarray.setup.doctor.examination import examine
 
-    array, device = options.array_and_device(array, device, replay)
+    array, card = options.array_and_device(array, device, replay)
     profile = load_profile(array)
     if save and save.exists():
         raise InputError(f"{save} exists; give --save a new name")
     seconds = seconds or (30 if replay else 10)
-    with _opened(profile, device, replay) as source:
-        if device:
+    with _opened(profile, card, replay) as source:
+        if card:
             print(f"Speak for {seconds:g} s, from a metre away and to one side.", file=sys.stderr)
         blocks = first_frames(source.blocks(source.rate_hz), seconds * source.rate_hz)
         samples = np.concatenate([np.empty((0, profile.channels), np.float32), *blocks])
     report = examine(samples, source.rate_hz, profile, azimuth)
+    if isinstance(source, Recorder) and (trouble := source.device.trouble):
+        report.problems.insert(0, f"{trouble[0].upper()}{trouble[1:]}.")
     healthy = f"Healthy: all {len(profile.mics)} microphones work, and they fit their positions."
     print(*(report.problems or [healthy]), *report.notes, sep="\n")
     if save:
@@ -105,12 +109,12 @@ def record(
     from rtarray.audio.recorder import first_frames
     from rtarray.audio.talker_files import new_audio_file
 
-    array, device = options.array_and_device(array, device, None)
+    array, card = options.array_and_device(array, device, None)
     profile = load_profile(array)
     stop_on_signals()
     with (
         suppress(KeyboardInterrupt),
-        _opened(profile, device, None) as source,
+        _opened(profile, card, None) as source,
         new_audio_file(out, source.rate_hz, profile.channels, "FLOAT") as file,
     ):
         print(f"Recording {profile.channels} channels. Ctrl-C stops.", file=sys.stderr, flush=True)

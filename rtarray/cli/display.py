@@ -30,7 +30,7 @@ class Display:
     def __call__(self, event: events.Event) -> None:
         if isinstance(event, events.Talkers):
             return
-        if isinstance(event, events.Result):
+        if isinstance(event, events.Result | events.Rejected):
             self._partials.pop((event.stream, event.talker), None)
             if isinstance(event, events.Partial) and event.digits:
                 self._partials[event.stream, event.talker] = event.digits

@@ -1,21 +1,28 @@
 """Subscribers: one that prints, and one that draws."""
 
+import os
+import select
 import sys
+import termios
 import time
-from contextlib import ExitStack, closing, suppress
+import tty
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from itertools import chain
 from typing import Annotated
 
 from typer import Argument
 
 from rtarray.cli import options
 from rtarray.cli.display import Display, print_json
-from rtarray.daemon.process import stop_on_signals
+from rtarray.daemon.process import start_logging, stop_on_signals
 from rtarray.daemon.subscriber import subscribe
-from rtarray.errors import InputError
+from rtarray.errors import InputError, report
 from rtarray.events import Audio
 
 Endpoint = Annotated[str | None, Argument(help="Default: your daemon's, and the system's.")]
 REDRAW_S = 0.1
+ANSWER_S = 2.0
 
 
 def listen(
@@ -26,6 +33,7 @@ def listen(
 ) -> None:
     """Print a running daemon's events. To save audio, it must have been run with --audio."""
     stop_on_signals()
+    start_logging()
     show = print_json if json else Display(shows_status=True, names_array=True)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         subscriber = stack.enter_context(subscribe(endpoint, keys=keys, audio=bool(save_audio)))
@@ -33,7 +41,11 @@ def listen(
             from rtarray.audio.talker_files import TalkerFiles
 
             files = stack.enter_context(closing(TalkerFiles(save_audio)))
-        for event in subscriber:
+        first = subscriber.receive(ANSWER_S)
+        if not first and not any(feed.link.trouble for feed in subscriber.feeds):
+            where = " or ".join(feed.link.endpoint for feed in subscriber.feeds)
+            report(f"no daemon answers at {where}; waiting for one, such as `rtarray run`")
+        for event in chain([first] if first else [], subscriber):
             if not isinstance(event, Audio):
                 show(event)
             elif save_audio:
@@ -41,7 +53,7 @@ def listen(
 
 
 def monitor(endpoint: Endpoint = None, keys: options.Keys = None) -> None:
-    """Watch a running daemon: talkers, microphones, digits and load. Ctrl-C ends it."""
+    """Watch a running daemon: talkers, microphones, digits and load. Q ends it."""
     from rich.live import Live
 
     from rtarray.cli.monitor import Monitor
@@ -54,9 +66,24 @@ def monitor(endpoint: Endpoint = None, keys: options.Keys = None) -> None:
         suppress(KeyboardInterrupt),
         subscribe(endpoint, keys=keys) as subscriber,
         Live(screen, screen=True, auto_refresh=False) as live,
+        _keyboard() as typed,
     ):
-        while True:
+        while b"q" not in typed().lower():
             due = time.monotonic() + REDRAW_S
             while (left_s := due - time.monotonic()) > 0 and (event := subscriber.receive(left_s)):
                 screen.take(event)
+            screen.trouble = "; ".join(filter(None, (f.link.trouble for f in subscriber.feeds)))
             live.refresh()
+
+
+@contextmanager
+def _keyboard() -> Iterator[Callable[[], bytes]]:
+    """Gives what has been typed, with no need of Enter."""
+    if not os.isatty(0):
+        yield bytes
+        return
+    before = tty.setcbreak(0)
+    try:
+        yield lambda: os.read(0, 1024) if select.select([0], [], [], 0)[0] else b""
+    finally:
+        termios.tcsetattr(0, termios.TCSAFLUSH, before)

@@ -17,6 +17,7 @@ STYLES = {"listening": "green", "ok": "green", "clipped": "yellow", "ended": "di
 QUIETEST_DB = -90
 MOST_STREAMS, MOST_LINES = 16, 100
 STALE_S = 3.0
+SIDE_BY_SIDE = 76  # columns
 
 
 @dataclass
@@ -40,13 +41,14 @@ def _bar(share: float, width: int, style: str) -> Text:
 
 def _compass(talkers: list[events.TalkerEntry], width: int) -> Group:
     """A ruler from 0 to 360 degrees, with the talkers' numbers on it."""
-    step = max(4, (width - 4) // 8)
-    cells = [("┴" if column % step == 0 else "─", "dim") for column in range(8 * step + 1)]
+    marks = 8 if width >= 44 else 4
+    step = max(4, (width - 4) // marks)
+    cells = [("┴" if column % step == 0 else "─", "dim") for column in range(marks * step + 1)]
     for entry in talkers:
         style = _colour(entry.talker) + " reverse" * (entry.activity > 0.3)
-        column = round(entry.azimuth_deg / 45 * step)
+        column = round(entry.azimuth_deg / 360 * marks * step)
         cells[column : column + len(str(entry.talker))] = [(c, style) for c in str(entry.talker)]
-    scale = "".join(f"{deg}°".ljust(step) for deg in range(0, 361, 45)).rstrip()
+    scale = "".join(f"{deg}°".ljust(step) for deg in range(0, 361, 360 // marks)).rstrip()
     return Group(*(Text.assemble(*row, no_wrap=True) for row in ([(scale, "dim")], cells)))
 
 
@@ -56,6 +58,9 @@ def _table(*headings: str) -> Table:
 
 def _panel(stream: _Stream, width: int) -> Panel:
     latest, state = stream.talkers, stream.status.state
+    is_stale = state == "listening" and time.monotonic() - stream.heard_at > STALE_S
+    if is_stale:
+        latest = events.Talkers(talkers=[], emitted_s=latest.emitted_s)
     talkers = _table("Talker", "From", "Activity", "Saying")
     for entry in latest.talkers:
         colour = _colour(entry.talker)
@@ -72,16 +77,21 @@ def _panel(stream: _Stream, width: int) -> Panel:
         mics.add_row(str(mic.channel), bar, f"{level_db:4.0f}", Text(mic.state, style))
     columns = Table.grid(expand=True)
     columns.add_column(ratio=1)
-    columns.add_column()
-    columns.add_row(talkers, mics)
+    if width >= SIDE_BY_SIDE:
+        columns.add_column()
+        columns.add_row(talkers, mics)
+    else:
+        columns.add_row(Group(talkers, mics))
     parts: list[RenderableType] = [_compass(latest.talkers, width - 4), "", columns]
     if stream.status.detail:
         parts.insert(0, Text(printable(stream.status.detail), "red"))
-    is_stale = state == "listening" and time.monotonic() - stream.heard_at > STALE_S
     word = "no news from the daemon" if is_stale else state
     facts = [f"{latest.emitted_s:.0f} s", f"gaps {stream.gaps}"]
     if load := latest.load:
-        facts.append(f"CPU: capture {load.capture or 0:.1%}, decoder {load.decoder:.1%}")
+        form = (
+            "CPU: capture {:.1%}, decoder {:.1%}" if width >= SIDE_BY_SIDE else "CPU {:.0%}+{:.0%}"
+        )
+        facts.append(form.format(load.capture or 0, load.decoder))
         facts += [f"bad frames {load.dropped}"] * bool(load.dropped)
     return Panel(
         Group(*parts),
@@ -98,6 +108,7 @@ class Monitor:
     def __init__(self) -> None:
         self._streams: dict[str, _Stream] = {}
         self._lines: deque[Text] = deque(maxlen=MOST_LINES)
+        self.trouble = ""  # with the connection
 
     def take(self, event: events.Event) -> None:
         if not event.stream:
@@ -109,7 +120,8 @@ class Monitor:
             ]
             self._streams = dict([*kept, (event.stream, _Stream(event.array))][-MOST_STREAMS:])
         stream = self._streams[event.stream]
-        stream.heard_at = time.monotonic()
+        if event.seq or not stream.heard_at:
+            stream.heard_at = time.monotonic()
         opening = (
             f"{time.strftime('%X', time.localtime(event.unix_time))}  {printable(event.array)}  ",
             "dim",
@@ -122,11 +134,13 @@ class Monitor:
             if event.state != "listening":
                 stream.talkers = events.Talkers(talkers=[], emitted_s=event.emitted_s)
         elif isinstance(event, events.Partial):
-            stream.partials[event.talker] = event.digits
+            stream.partials[event.talker] = event.digits or event.text
+        elif isinstance(event, events.Rejected):
+            stream.partials.pop(event.talker, None)
         elif isinstance(event, events.Final):
             stream.partials.pop(event.talker, None)
             who = f"talker {event.talker} at {event.azimuth_deg:3.0f}°  ", _colour(event.talker)
-            said = printable(event.digits), "bold"
+            said = printable(event.text if event.phrase else event.digits), "bold"
             self._lines.append(
                 Text.assemble(opening, who, said, (f" · confidence {event.confidence:.2f}", "dim"))
             )
@@ -136,7 +150,9 @@ class Monitor:
             self._lines.append(Text.assemble(opening, lost))
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        if not self._streams:
+        if self.trouble:
+            yield Text(printable(self.trouble), "red")
+        elif not self._streams:
             yield Text("Waiting for an array. Start one with `rtarray run`.")
         panels = Group(*(_panel(stream, options.max_width) for stream in self._streams.values()))
         yield panels

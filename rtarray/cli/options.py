@@ -15,6 +15,7 @@ from rtarray.profile import (
     MAX_LENGTH,
     MAX_PAUSE_S,
     MIN_PAUSE_S,
+    Names,
     Profile,
     listening_with,
     load_profile,
@@ -26,8 +27,14 @@ DEFAULT_METHOD = MethodName(METHODS[0])
 _ARRAY = "A profile's name (see `rtarray devices`) or path."
 Array = Annotated[str, Option(help=_ARRAY)]
 PluggedArray = Annotated[str | None, Option(help=f"{_ARRAY} Default: the known array plugged in.")]
-Device = Annotated[str | None, Option(help="Part of a sound card's name. Default: the profile's.")]
-Replay = Annotated[Path | None, Option(help="Recorder this recording instead of a device.")]
+Device = Annotated[
+    str | None, Option(help="A sound card (see `rtarray devices`). Default: the profile's.")
+]
+Replay = Annotated[Path | None, Option(help="Play this recording instead of a device.")]
+Raw = Annotated[
+    tuple[str, int] | None,
+    Option(metavar="FORMAT RATE", help="The audio has no header, as from `arecord -t raw`."),
+]
 Method = Annotated[MethodName, Option(help="How talkers are separated and scored.")]
 ModelFile = Annotated[Path | None, Option(help="A model from `rtarray train`, for that method.")]
 Json = Annotated[bool, Option("--json", help="Print every event as JSON, one a line.")]
@@ -91,7 +98,9 @@ def profile_with(
     )
 
 
-def array_and_device(array: PluggedArray, device: Device, replay: Replay) -> tuple[str, str | None]:
+def array_and_device(
+    array: PluggedArray, device: Device, replay: Replay
+) -> tuple[str, Names | None]:
     """What the user left out: the one known array that is plugged in, or the profile's device."""
     if replay:
         if device:
@@ -100,12 +109,13 @@ def array_and_device(array: PluggedArray, device: Device, replay: Replay) -> tup
             raise InputError("a recording does not say what array made it; give --array")
         return array, None
     if array:
-        if not (device := device or load_profile(array).device):
+        if not (names := device or load_profile(array).device):
             raise InputError("there is nothing to listen to; give --device NAME or --replay FILE")
-        return array, device
-    from rtarray.audio.device import known_arrays, list_cards
+        return array, names
+    from rtarray.audio.cards import cards_called, known_arrays, list_cards
 
-    found = known_arrays([card for card in list_cards() if card.is_called(device or "")])
+    cards = list_cards()
+    found = [pair for pair in known_arrays(cards) if pair[0] in cards_called(device or "", cards)]
     if len(found) != 1:
         cause = f"{len(found)} known arrays are" if found else "no known array is"
         raise InputError(f"{cause} plugged in; give --array and --device (see `rtarray devices`)")

@@ -21,6 +21,7 @@ def transcribe(
         Argument(help="Recordings; or a mono file for each microphone; or - for standard input."),
     ],
     array: options.Array,
+    raw: options.Raw = None,
     method: options.Method = options.DEFAULT_METHOD,
     model: options.ModelFile = None,
     sector: options.Sector = None,
@@ -33,11 +34,11 @@ def transcribe(
     save_audio: options.SaveAudio = None,
 ) -> None:
     """Print the digits in recordings, as the daemon would publish them."""
-    from rtarray.audio.files import is_pipe, name_of, open_recording, sources_in
+    from rtarray.audio.files import Raw, Source, is_pipe, name_of, open_recording, sources_in
     from rtarray.audio.talker_files import TalkerFiles
 
     profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
-    sources = sources_in(files, profile)
+    sources: list[Source] = [Raw(f, *raw) for f in files] if raw else sources_in(files, profile)
     for source in sources:
         if not is_pipe(source):  # which can be read only once
             with open_recording(source, profile):

@@ -1,110 +1,116 @@
-"""One publisher's events, in order, with no final doubled and none lost without a `gap`."""
+"""One publisher's events, on our clock, from the moment that we began to listen."""
 
 import math
 import secrets
-import time
+from collections.abc import Callable
 
 import msgspec
 
-from rtarray import events
+from rtarray import clock, events
 from rtarray.daemon.history import RECAP_TOPIC, Recap, decode_recap
-from rtarray.daemon.transport import Socket
+from rtarray.daemon.sequence import Sequencer
+from rtarray.daemon.transport import Link
 
 PATIENCE_S = 1.0
+CLOCK_DOUBT_S = 0.05  # beyond which another host's clock is read a second time
+CLOCK_KEPT_S = 60.0
+MOST_HELD = 10_000
 
 
 class Feed:
-    """A stream's numbers tell what is missing. Asking for a recap is subscribing to a new topic,
-    which ZeroMQ repeats by itself whenever it connects again.
+    """Asking for a recap is subscribing to a new topic, which ZeroMQ repeats by itself whenever it
+    connects again. A recap also tells the publisher's clock, and events are held until it has.
     """
 
-    def __init__(self, socket: Socket) -> None:
-        self.socket, self._began = socket, time.monotonic()
-        self._latest: dict[str, events.Event] = {}  # of each stream, bare
-        self._states: dict[str, tuple[str, str]] = {}
-        self._topic, self._asked_at, self._check_at = b"", -math.inf, math.inf
+    def __init__(self, link: Link) -> None:
+        self.link, self.socket = link, link.socket
+        self.on_recap: Callable[[Recap, float], None] | None = None  # and when it was made
+        self.is_answered = self._has_reading = False
+        self._sequencer, self._clock = Sequencer(clock.now()), clock.RemoteClock()
+        self._held: list[events.Event | Recap] = []
+        self._is_clock_known, self._is_second_reading, self._release_at = False, False, math.inf
+        self._topic, self._asked_at, self._is_waiting, self._check_at = (
+            b"",
+            -math.inf,
+            False,
+            math.inf,
+        )
         self._ask()
 
     def _ask(self) -> None:
-        if time.monotonic() - self._asked_at > PATIENCE_S:
+        if not self._is_waiting or clock.now() - self._asked_at > PATIENCE_S:
             if self._topic:
                 self.socket.unsubscribe(self._topic)
-            self._topic, self._asked_at = (
-                RECAP_TOPIC + secrets.token_hex(8).encode(),
-                time.monotonic(),
-            )
+            self._topic = RECAP_TOPIC + secrets.token_hex(8).encode()
+            self._asked_at, self._is_waiting = clock.now(), True
             self.socket.subscribe(self._topic)
 
-    def tend(self) -> None:
-        """After the last event there is no next one to show that it was lost, so ask."""
-        if time.monotonic() > self._check_at:
+    def tend(self) -> list[events.Event]:
+        """Call it when the socket is not readable."""
+        # After the last event there is no next one to show that it was lost, so ask.
+        if clock.now() > self._check_at:
             self._ask()
+        out = self._released() if clock.now() > self._release_at else []
+        return out + self._sequencer.withdraw() if self.link.tend() else out
 
     def take(self) -> list[events.Event]:
         """Call it when the socket is readable."""
         parts = self.socket.recv_multipart()
+        topic, body = parts[0], parts[-1]
         try:
-            if parts[0].startswith(RECAP_TOPIC):
-                return self._caught_up(decode_recap(parts[-1]))
-            event = events.decode(parts[-1])
+            message = decode_recap(body) if topic.startswith(RECAP_TOPIC) else events.decode(body)
         except msgspec.DecodeError:
             return []  # from a later release
-        if not event.seq:
-            return self._if_news(event)
-        self._check_at = time.monotonic() + PATIENCE_S
-        due = self._seq(event.stream) + 1
-        if event.seq > due:
-            self._ask()  # the recap will hold this event too, if it matters
-        return [self._noted(event)] if event.seq == due else []
+        self._held.append(message)
+        if isinstance(message, Recap):
+            self._read_clock(message, topic)
+        else:
+            if message.seq:
+                self._check_at = clock.now() + PATIENCE_S
+            if clock.now() - self._asked_at > CLOCK_KEPT_S:
+                self._ask()
+        self._release_at = min(self._release_at, clock.now() + PATIENCE_S)
+        is_due = self._is_clock_known or len(self._held) > MOST_HELD
+        return self._released() if is_due else []
 
-    def _seq(self, stream: str) -> int:
-        return self._latest[stream].seq if stream in self._latest else 0
+    def _read_clock(self, recap: Recap, topic: bytes) -> None:
+        """The first request may have waited long for a connection, and its answer for a reader."""
+        is_latest = topic == self._topic
+        after = self._asked_at if is_latest else self._sequencer.began
+        self._clock.observe(recap.clock_id, recap.monotonic_time, after, clock.now())
+        self._is_clock_known = self._clock.most - self._clock.least < CLOCK_DOUBT_S or (
+            is_latest and self._is_second_reading
+        )
+        self._has_reading = True
+        self._is_waiting, self._check_at = self._is_waiting and not is_latest, math.inf
+        self._is_second_reading = not self._is_clock_known
+        if self._is_second_reading:
+            self._ask()
 
-    def _noted(self, event: events.Event) -> events.Event:
-        self._latest[event.stream] = _bare(event.array, event.stream, event.seq, event.emitted_s)
-        if isinstance(event, events.Status):
-            self._states[event.stream] = (event.state, event.detail)
+    def _released(self) -> list[events.Event]:
+        held, self._held, self._release_at = self._held, [], math.inf
+        out: list[events.Event] = []
+        for message in held:
+            if isinstance(message, Recap):
+                for event in (*(event for _, event in message.events), *message.states):
+                    self._to_our_clock(event)
+                made_at = message.monotonic_time + self._clock.least
+                if self.on_recap:
+                    self.on_recap(message, made_at)
+                out += self._sequencer.catch_up(
+                    message, made_at, self._clock.most - self._clock.least
+                )
+                self.is_answered = True
+            elif self._sequencer.is_ahead(message):
+                self._ask()  # the recap will hold this event too, if it matters
+            else:
+                out += self._sequencer.take(self._to_our_clock(message))
+        return out
+
+    def _to_our_clock(self, event: events.Event) -> events.Event:
+        """In doubt, it is older."""
+        if event.monotonic_time is not None:
+            event.monotonic_time = round(event.monotonic_time + self._clock.least, 3)
+        if not self._has_reading:
+            event.monotonic_time = event.age_s = None
         return event
-
-    def _if_news(self, event: events.Event) -> list[events.Event]:
-        if isinstance(event, events.Status):
-            if self._states.get(event.stream) == (event.state, event.detail):
-                return []
-            self._states[event.stream] = (event.state, event.detail)
-        return [event]
-
-    def _caught_up(self, recap: Recap) -> list[events.Event]:
-        """What was published before this feed began is not for it."""
-        life_s, out = time.monotonic() - self._began, []
-        self._asked_at, self._check_at = -math.inf, math.inf
-        for stream in self._latest.keys() - recap.heads.keys():
-            last = msgspec.structs.asdict(self._latest.pop(stream))
-            if self._states.pop(stream, ("",))[0] not in ("ended", "interrupted"):
-                seq, at_s = last.pop("seq"), last["emitted_s"]
-                out += [
-                    events.Gap(**last, seq=seq + 1, start_s=at_s, end_s=at_s, cause="restart"),
-                    events.Status(
-                        **last, seq=seq + 2, state="interrupted", detail="the decoder restarted"
-                    ),
-                ]
-        for stream, head in recap.heads.items():
-            if head.forgotten_seq > self._seq(stream) and head.forgotten_age_s < life_s:
-                start_s = self._latest[stream].emitted_s if stream in self._latest else 0.0
-                keys = msgspec.structs.asdict(
-                    _bare(head.array, stream, head.forgotten_seq, head.forgotten_s)
-                )
-                out.append(
-                    events.Gap(**keys, start_s=start_s, end_s=head.forgotten_s, cause="missed")
-                )
-        for age_s, event in recap.events:
-            if event.seq > self._seq(event.stream) and age_s < life_s:
-                out.append(self._noted(event))
-        for stream, head in recap.heads.items():
-            if head.seq > self._seq(stream):
-                self._noted(_bare(head.array, stream, head.seq, head.emitted_s))
-                self._states.setdefault(stream, ("ended", ""))  # unless its state follows
-        return [*out, *(news for status in recap.states for news in self._if_news(status))]
-
-
-def _bare(array: str, stream: str, seq: int, emitted_s: float) -> events.Event:
-    return events.Event(array=array, stream=stream, seq=seq, emitted_s=emitted_s)

@@ -1,9 +1,11 @@
 """What a subscriber that was away needs: recent results, gaps and statuses. In memory only."""
 
 from collections import deque
+from copy import copy
 
 import msgspec
 
+from rtarray.clock import clock_id
 from rtarray.events import AnyEvent, Event, Final, Gap, Rejected, Status
 
 KEPT_EVENTS, KEPT_S, KEPT_STREAMS = 1000, 600.0, 1024
@@ -25,6 +27,8 @@ class Recap(msgspec.Struct):
     events: list[tuple[float, AnyEvent]]  # each after its age in seconds, oldest first
     heads: dict[str, Head]
     states: list[Status]
+    clock_id: str = ""
+    monotonic_time: float = 0.0  # when this was made
 
 
 decode_recap = msgspec.json.Decoder(Recap).decode
@@ -39,7 +43,7 @@ class EventHistory:
 
     def add(self, event: Event, now: float) -> None:
         head = self._heads[event.stream] = self._heads.pop(event.stream, Head(event.array))
-        if event.seq:
+        if event.seq > head.seq:
             if not head.seq and event.seq > 1:  # a hub that came late
                 self._forget(event.stream, event.seq - 1, event.emitted_s, now)
             head.seq, head.emitted_s = event.seq, event.emitted_s
@@ -53,13 +57,27 @@ class EventHistory:
             }
             if event.state != "ended":
                 self._states[event.stream] = msgspec.structs.replace(event, seq=0)
-        if len(self._heads) > KEPT_STREAMS:
+        self.expire(now)
+
+    def adopt(self, recap: Recap, made_at: float) -> None:
+        """Another publisher's past, of the streams that are new to this one."""
+        new = {
+            stream: copy(head) for stream, head in recap.heads.items() if stream not in self._heads
+        }
+        self._heads |= new
+        self._forgotten_at |= {s: made_at - head.forgotten_age_s for s, head in new.items()}
+        past = [
+            (made_at - age_s, event)
+            for age_s, event in recap.events
+            if event.stream in new and isinstance(event, Final | Rejected | Gap | Status)
+        ]
+        self._kept = deque(sorted([*past, *self._kept], key=lambda kept: kept[0]))
+
+    def expire(self, now: float) -> None:
+        while len(self._heads) > KEPT_STREAMS:
             oldest = next(iter(self._heads))
             for table in (self._heads, self._forgotten_at, self._states):
                 table.pop(oldest, None)
-        self.expire(now)
-
-    def expire(self, now: float) -> None:
         while self._kept and (len(self._kept) > KEPT_EVENTS or now - self._kept[0][0] > KEPT_S):
             at, event = self._kept.popleft()
             if event.stream in self._heads and not isinstance(event, Status):
@@ -76,4 +94,6 @@ class EventHistory:
         for stream, at in self._forgotten_at.items():
             self._heads[stream].forgotten_age_s = now - at
         kept = [(now - at, event) for at, event in self._kept if event.stream in self._heads]
-        return Recap(list(kept), self._heads, self.states())
+        for _, event in kept:
+            event.set_age(now)
+        return Recap(list(kept), self._heads, self.states(), clock_id(), now)

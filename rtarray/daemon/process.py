@@ -6,11 +6,11 @@ import logging
 import multiprocessing
 import multiprocessing.connection
 import os
-import resource
 import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import NoReturn
 
 from rtarray.daemon.service import Notifier
@@ -22,7 +22,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def stop_on_signals() -> None:
-    """SIGTERM and SIGINT unwind the main thread, as KeyboardInterrupt. No crash dumps memory."""
+    """SIGTERM and SIGINT unwind the main thread, as KeyboardInterrupt."""
 
     def stop(*_: object) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -31,14 +31,17 @@ def stop_on_signals() -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def start_logging(level: int = logging.INFO) -> None:
+    logging.basicConfig(level=level, format="rtarray: %(message)s")
 
 
 def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = logging.INFO) -> NoReturn:
     """Be the capture process or the decoder process."""
     stop_on_signals()
     _give_memory_back()
-    logging.basicConfig(level=log_level, format="rtarray: %(message)s")
+    start_logging(log_level)
     signalled, signals = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(signals)
     threading.Thread(target=_exit_when_due, args=[signalled], daemon=True).start()
@@ -63,7 +66,8 @@ def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = loggin
         logging.exception("a process failed")
         code = 1
     # An ordinary exit waits for PortAudio, which a stalled device can hold up for ever.
-    sys.stderr.flush()
+    with suppress(OSError):
+        sys.stderr.flush()
     os._exit(code)
 
 

@@ -1,13 +1,12 @@
 """The socket on which events are published."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import zmq
 
-from rtarray import events
+from rtarray import clock, events
 from rtarray.daemon.history import RECAP_TOPIC, EventHistory
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound
 
@@ -21,19 +20,20 @@ class Publisher:
     """Subscriptions are granted by hand, so that audio and recaps go only to who names them."""
 
     def __init__(self, socket: Socket) -> None:
-        self.socket, self._history = socket, EventHistory()
+        self.socket, self.history = socket, EventHistory()
 
     def publish(self, event: events.Event) -> None:
-        self._history.add(event, time.monotonic())
+        self.history.add(event, clock.now())
         self._send(event)
 
     def _send(self, event: events.Event) -> None:
+        event.set_age(clock.now())
         self.socket.send(event.type.encode(), zmq.SNDMORE)
         self.socket.send(events.encode(event))
 
     def tend(self, has_requests: bool) -> None:
         """Call it when the socket is readable, and every second or so."""
-        self._history.expire(time.monotonic())
+        self.history.expire(clock.now())
         if not has_requests or not self.socket.poll(0):
             return
         request = self.socket.recv()
@@ -42,15 +42,13 @@ class Publisher:
         wanted = request[1:]
         if wanted.startswith(RECAP_TOPIC):
             self.socket.subscribe(wanted)
-            self.socket.send_multipart(
-                [wanted, events.encode(self._history.recap(time.monotonic()))]
-            )
+            self.socket.send_multipart([wanted, events.encode(self.history.recap(clock.now()))])
             self.socket.unsubscribe(wanted)
         for topic in (*TOPICS, AUDIO_TOPIC) if wanted else TOPICS:
             if topic.startswith(wanted):
                 self.socket.subscribe(topic)
         if b"status".startswith(wanted):
-            for status in self._history.states():
+            for status in self.history.states():
                 self._send(status)
 
 

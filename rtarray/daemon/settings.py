@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rtarray.profile import Profile
+from rtarray.profile import Names, Profile
+
+if TYPE_CHECKING:
+    from rtarray.audio.files import Source
 
 
 @dataclass(frozen=True)
@@ -12,9 +16,9 @@ class CaptureSettings:
     method: str
     frames: str = ""  # the decoder's endpoint
     keys: Path | None = None
-    device: str | None = None
+    device: Names | None = None
     wait: bool = True  # for a device that is not there at the start
-    replay: Path | None = None
+    replay: Source | None = None
     speed: float = 1.0
     audio: bool = False  # whether each talker's audio is sent too
 

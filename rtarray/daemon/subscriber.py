@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import zmq
 
+from rtarray import clock
 from rtarray.daemon.feed import Feed
 from rtarray.daemon.publisher import AUDIO_TOPIC, QUEUE_EVENTS
 from rtarray.daemon.transport import (
@@ -29,27 +30,24 @@ class Subscriber:
     """Iterate over it, with `for` or `async for`. Use it in one thread."""
 
     def __init__(self, endpoints: Sequence[str], keys: Path | None, audio: bool) -> None:
-        self._feeds: list[Feed] = []
+        self.feeds: list[Feed] = []
         self._ready: deque[Event] = deque()
         self.poller = zmq.Poller()
         options = {zmq.LINGER: 0, zmq.RCVHWM: QUEUE_EVENTS, **NOTICES_CUTS}
         with ExitStack() as stack:
             for endpoint in dict.fromkeys(endpoints):
-                socket = stack.enter_context(connected(zmq.SUB, endpoint, keys, options))
+                link = stack.enter_context(connected(zmq.SUB, endpoint, keys, options))
                 for topic in (b"", AUDIO_TOPIC) if audio else (b"",):
-                    socket.subscribe(topic)
-                self._feeds.append(Feed(socket))
-                self.poller.register(socket, zmq.POLLIN)
+                    link.socket.subscribe(topic)
+                self.feeds.append(Feed(link))
+                self.poller.register(link.socket, zmq.POLLIN)
             self._stack = stack.pop_all()
 
     def take(self, readable: dict[Any, int]) -> list[Event]:
         """What the sockets that `poller` found readable bring."""
         out = []
-        for feed in self._feeds:
-            if feed.socket in readable:
-                out += feed.take()
-            else:
-                feed.tend()
+        for feed in self.feeds:
+            out += feed.take() if feed.socket in readable else feed.tend()
         return out
 
     def receive(self, timeout_s: float | None = None) -> Event | None:
@@ -61,7 +59,12 @@ class Subscriber:
             self._ready += self.take(readable)
             if left_s <= 0 and not readable:
                 break
-        return self._ready.popleft() if self._ready else None
+        return self._next() if self._ready else None
+
+    def _next(self) -> Event:
+        event = self._ready.popleft()
+        event.set_age(clock.now())
+        return event
 
     def __iter__(self) -> Iterator[Event]:
         while event := self.receive():
@@ -71,11 +74,11 @@ class Subscriber:
         import zmq.asyncio
 
         poller = zmq.asyncio.Poller()
-        for feed in self._feeds:
+        for feed in self.feeds:
             poller.register(feed.socket, zmq.POLLIN)
         while True:
             while self._ready:
-                yield self._ready.popleft()
+                yield self._next()
             self._ready += self.take(dict(await poller.poll(1000 * TEND_S)))
 
     def close(self) -> None:

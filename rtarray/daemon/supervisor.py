@@ -15,13 +15,14 @@ from dataclasses import replace
 from multiprocessing.process import BaseProcess
 
 from rtarray.daemon.hub import Hub, open_hub
-from rtarray.daemon.process import STOP_S, run_half, stop_on_signals
+from rtarray.daemon.process import STOP_S, run_half, start_logging, stop_on_signals
 from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings, DecodeSettings
 from rtarray.errors import BAD_INPUT, report
 from rtarray.events import Audio, Event, Status, Talkers
 
 RESTART_S = 1.0  # at least, between starts of one child
+FAILED_STARTS = 3  # of a decoder that has never worked, after which it never will
 UNSHOWN_EVENTS = 10_000
 
 Settings = CaptureSettings | DecodeSettings
@@ -76,6 +77,7 @@ def supervise(
 ) -> int:
     """Until a replay ends or a signal comes. Returns the exit status."""
     stop_on_signals()
+    start_logging(log_level)
     notifier = Notifier()
     with tempfile.TemporaryDirectory(prefix="rtarray-") as folder:
         frames, events = f"ipc://{folder}/frames", f"ipc://{folder}/events"
@@ -94,6 +96,7 @@ def supervise(
 def _watch(
     children: list[_Child], hub: Hub, screen: _Screen, notifier: Notifier, is_replay: bool
 ) -> int:
+    has_worked, failures = False, 0
     while True:
         for child in children:
             code = child.process.exitcode if child.process else None
@@ -101,12 +104,14 @@ def _watch(
                 return BAD_INPUT
             if code is not None and not (code == 0 and is_replay and child.name == "capture"):
                 report(f"the {child.name} process ended with status {code}")
-                if is_replay:
-                    return 1  # going on would lose part of the file
+                failures += child.name == "decoder" and not has_worked
+                if is_replay or failures == FAILED_STARTS:
+                    return 1  # going on would lose part of the file, or get nowhere
                 child.process = None
             child.start_if_due()
         for event in hub.turn():
             screen.put(event)
+            has_worked = True
             if isinstance(event, Talkers):
                 notifier.feed_watchdog()
             elif isinstance(event, Status):

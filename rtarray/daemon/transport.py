@@ -1,15 +1,19 @@
 """ZeroMQ endpoints: the defaults, what is allowed, and binding without taking over another's."""
 
 import fcntl
+import logging
+import math
 import os
 import re
 import stat
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import zmq
+from zmq.utils.monitor import recv_monitor_message
 
 from rtarray.daemon.keys import Role, secure_client, secure_server
 from rtarray.errors import InputError
@@ -17,6 +21,7 @@ from rtarray.frames import MAX_MESSAGE_BYTES
 
 SERVICE_EVENTS = "ipc:///run/rtarray/events"  # where the systemd units publish
 LINGER_MS = 500
+RETRY_S = 1.0
 # Without these, TCP takes many minutes to notice a cut link, and as long to try it again.
 NOTICES_CUTS = {
     zmq.TCP_KEEPALIVE: 1,
@@ -26,6 +31,15 @@ NOTICES_CUTS = {
     zmq.CONNECT_TIMEOUT: 1000,
 }
 _LOOPBACK = re.compile(r"tcp://(127(\.\d{1,3}){3}|localhost|\[::1\]):\d{1,5}")
+_WATCHED = (
+    zmq.EVENT_DISCONNECTED
+    | zmq.EVENT_HANDSHAKE_SUCCEEDED
+    | zmq.EVENT_HANDSHAKE_FAILED_AUTH
+    | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
+    | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
+)
+
+log = logging.getLogger(__name__)
 
 Socket = zmq.Socket[bytes]
 Options = Mapping[zmq.SocketOption, int]
@@ -71,13 +85,15 @@ def check_use_of_keys(keys: Path | None, *endpoints: str | None) -> None:
 
 @contextmanager
 def _socket(kind: int, endpoint: str, options: Options) -> Iterator[Socket]:
-    # libzmq hangs up without a word on a message past its limit, so ours is well short of that.
+    is_local = endpoint.startswith("ipc") or _LOOPBACK.fullmatch(endpoint)
+    # libzmq hangs up without a word on a message past its limit, and then nobody can count it. So
+    # there is one only where a stranger could fill the memory before showing a key.
     usual = {
         zmq.LINGER: LINGER_MS,
-        zmq.MAXMSGSIZE: 4 * MAX_MESSAGE_BYTES,
+        zmq.MAXMSGSIZE: -1 if is_local else 4 * MAX_MESSAGE_BYTES,
         zmq.IPV6: "[" in endpoint,
     }
-    if endpoint.startswith("ipc") or _LOOPBACK.fullmatch(endpoint):  # no link to cut
+    if is_local:  # no link to cut
         options = {option: value for option, value in options.items() if option not in NOTICES_CUTS}
     with zmq.Context() as context, context.socket(kind) as socket:
         for option, value in {**usual, **options}.items():
@@ -85,10 +101,48 @@ def _socket(kind: int, endpoint: str, options: Options) -> Iterator[Socket]:
         yield socket
 
 
+class Link:
+    """A socket that connects to one endpoint, and goes on trying even if its key is refused."""
+
+    def __init__(self, socket: Socket, monitor: Socket, endpoint: str) -> None:
+        self.socket, self._monitor, self.endpoint = socket, monitor, endpoint
+        self.trouble, self._retry_at, self._hang_ups = "", math.inf, 0
+
+    def tend(self) -> bool:
+        """Call it every second or so. Returns whether the connection has been lost meanwhile."""
+        was_lost = False
+        while self._monitor.poll(0):
+            event = recv_monitor_message(self._monitor)["event"]
+            was_lost |= event == zmq.EVENT_DISCONNECTED
+            if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                self.trouble, self._retry_at, self._hang_ups = "", math.inf, 0
+            elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
+                self._fail("refused the key; list it among the server's keys, and restart that")
+            elif event != zmq.EVENT_DISCONNECTED:
+                self._hang_ups += 1  # once, it may only be a server that was stopping
+                if event == zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL or self._hang_ups > 2:
+                    self._fail(
+                        "refused the handshake; give both ends --keys from one `rtarray keys`"
+                    )
+        if time.monotonic() > self._retry_at:
+            # After a refusal libzmq gives the endpoint up, and ignores a second `connect`.
+            self._retry_at = math.inf
+            with suppress(zmq.ZMQError):
+                self.socket.disconnect(self.endpoint)
+            self.socket.connect(self.endpoint)
+        return was_lost
+
+    def _fail(self, cause: str) -> None:
+        self._retry_at = min(self._retry_at, time.monotonic() + RETRY_S)
+        if self.trouble != (trouble := f"{self.endpoint} {cause}"):
+            self.trouble = trouble
+            log.warning("%s", trouble)
+
+
 @contextmanager
-def connected(kind: int, endpoint: str, keys: Path | None, options: Options) -> Iterator[Socket]:
+def connected(kind: int, endpoint: str, keys: Path | None, options: Options) -> Iterator[Link]:
     endpoint = check_endpoint(endpoint, keys)
-    with _socket(kind, endpoint, options) as socket:
+    with _socket(kind, endpoint, options) as socket, socket.get_monitor_socket(_WATCHED) as monitor:
         try:
             if keys and endpoint.startswith("tcp"):
                 secure_client(socket, keys)
@@ -97,7 +151,10 @@ def connected(kind: int, endpoint: str, keys: Path | None, options: Options) -> 
             raise InputError(
                 f"cannot connect to {endpoint}: {error.strerror}; name another"
             ) from None
-        yield socket
+        try:
+            yield Link(socket, monitor, endpoint)
+        finally:
+            socket.disable_monitor()
 
 
 @contextmanager

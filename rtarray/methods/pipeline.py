@@ -13,20 +13,25 @@ from rtarray.frames import Message
 from rtarray.frontend.stream import Frontend
 from rtarray.methods import method_named
 from rtarray.profile import Profile, check_rate
+from rtarray.setup.doctor.watch import ChannelWatch
 
 
 class Pipeline:
     def __init__(
         self,
         profile: Profile,
-        rate_hz: int,
+        rate_hz: float,
         recogniser: Recogniser,
         stream: str = "",
         audio: bool = False,
     ) -> None:
+        if not isinstance(rate_hz, int | float | np.integer | np.floating):
+            raise InputError(f"the rate is {rate_hz!r:.40}; give a number of hertz, such as 16000")
         check_rate(rate_hz, "the audio")
         self._channels, self._has_ended = profile.channels, False
-        self._frontend = Frontend(profile, rate_hz, method_named(recogniser.method), audio)
+        rate_hz = round(rate_hz)
+        frontend = Frontend(profile, rate_hz, method_named(recogniser.method), audio)
+        self._frontend = ChannelWatch(frontend, profile, rate_hz, is_live=False)
         self._decoder = Decoder(lambda _: recogniser, stream)
 
     def push(self, samples: np.ndarray) -> list[Event]:
@@ -35,6 +40,11 @@ class Pipeline:
         """
         if self._has_ended:
             raise InputError("the audio was finished; start a new one for more")
+        if not isinstance(samples, np.ndarray):
+            raise InputError(
+                f"the samples are of type {type(samples).__name__}; "
+                f"give a NumPy array of shape (frames, {self._channels})"
+            )
         if samples.dtype in (np.int16, np.int32):
             samples = samples * np.float32(2.0 ** (1 - 8 * samples.itemsize))
         if samples.ndim != 2 or samples.shape[1] != self._channels or samples.dtype.kind != "f":

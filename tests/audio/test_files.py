@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -108,3 +109,20 @@ def test_memory_does_not_grow_with_a_files_length(folder, recognisers):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.1 * peaks[0]
+
+
+def test_raw_samples_on_a_pipe(processes, folder):
+    soundfile.read(DEMO, dtype="int16")[0].tofile(folder / "a.raw")
+    source = processes.program("cat", folder / "a.raw")
+    command = ("transcribe", "-", "--array", "linear6", "--raw", "S16_LE", RATE)
+    assert (
+        sorted(r[0] for r in results(processes.json(*command, stdin=source.stdout))) == DEMO_DIGITS
+    )
+
+
+def test_a_pipe_that_ends_where_arecord_gives_up_is_no_ordinary_end(processes, folder, monkeypatch):
+    monkeypatch.setattr("rtarray.audio.files.WAV_PIPE_BYTES", 2 * SAMPLES.size + 8)
+    soundfile.write(folder / "a.wav", SAMPLES, RATE, "PCM_16")
+    pipe = Path(f"/dev/fd/{processes.program('cat', folder / 'a.wav').stdout.fileno()}")
+    with pytest.raises(InputError, match="-t raw"):
+        list(rtarray.transcribe(pipe, "linear6"))

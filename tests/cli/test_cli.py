@@ -1,4 +1,6 @@
+import resource
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -53,6 +55,7 @@ def test_transcribe_keeps_the_contract_and_tells_files_apart(processes, folder):
         (f"run --array linear6 --replay {DEMO} --keys keys", "tcp:// endpoints only"),
         (f"run --array linear6 --replay {DEMO} --position 0 1 0 --sector 0 90", "one or the other"),
         (f"run --array linear6 --replay {DEMO} --position 0 70 0", "in metres"),
+        (f"transcribe {DEMO} --array linear6 --raw S8 16000", "one of S16_LE"),
         (f"doctor --replay {DEMO}", "give --array"),
         ("monitor", "terminal"),
         ("profile line 4 35", "divide millimetres"),
@@ -104,4 +107,43 @@ def test_the_demo_needs_no_portaudio(without_portaudio):
     assert (
         sorted(row.split()[7] for row in result.stdout.splitlines() if "confidence" in row)
         == DEMO_DIGITS
+    )
+
+
+def test_a_full_disk(processes, folder):
+    command = ("transcribe", DEMO, "--array", "linear6")
+    with open("/dev/full", "w") as full:
+        results = [processes.run(*c, stdout=full) for c in (command, ("profile", "line", 4, 0.04))]
+    results.append(
+        processes.run(
+            *command, "--save-audio", folder / "out",
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        )
+    )  # fmt: skip
+    for result in results:
+        (line,) = result.stderr.splitlines()
+        assert (result.returncode, line[:21]) == (2, "rtarray: cannot write")
+
+
+def test_transcribe_dumps_no_core_and_speaks_of_no_compiling(processes):
+    most = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    reader = processes.start(
+        "transcribe", "/dev/stdin", "--array", "linear6", "--json", "--raw", "S16_LE", 16_000,
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (most, most)),
+    )  # fmt: skip
+    reader.stdin.write("\0" * 60_000)
+    reader.stdin.flush()
+    assert "talkers" in reader.stdout.readline()
+    assert resource.prlimit(reader.pid, resource.RLIMIT_CORE) == (0, 0)
+    assert reader.communicate()[1] == ""
+
+
+def test_short_help(processes):
+    assert "Usage: rtarray profile line" in processes.run("profile", "line", "-h").stdout
+
+
+def test_listen_says_that_there_is_no_daemon(processes, endpoint):
+    assert (
+        f"no daemon answers at {endpoint}" in processes.start("listen", endpoint).stderr.readline()
     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import stat
 import subprocess
@@ -58,6 +59,42 @@ def test_only_a_listed_key_gets_in_and_only_for_its_role(keys, processes, folder
     for subscriber in refused:
         with subscriber:
             assert subscriber.receive(0.1) is None
+
+
+def test_a_refused_key_is_named_at_both_ends_and_gets_in_once_it_is_listed(keys, processes):
+    listed = [keys / "server/arrays/door.key", keys / "server/subscribers/lock.key"]
+    for path in listed:
+        path.rename(path.with_suffix(".off"))
+    inlet, publisher = (f"tcp://127.0.0.1:{free_port()}" for _ in range(2))
+    decode = ("decode", "--frames", inlet, "--publish", publisher, "--keys", keys / "server")
+    server = processes.start(*decode)
+    listener = processes.start("listen", publisher, "--keys", keys / "lock", "--json")
+    capture = processes.start(
+        "capture", *REPLAY, "--speed", 0, "--frames", inlet, "--keys", keys / "door"
+    )
+    for process in (server, listener, capture):
+        assert any("refused the key" in line for line in process.stderr)
+    server.terminate()
+    server.wait(10)
+    for path in listed:
+        path.with_suffix(".off").rename(path)
+    processes.start(*decode)
+    events = [json.loads(listener.stdout.readline())]
+    while events[-1].get("state") != "ended":
+        events.append(json.loads(listener.stdout.readline()))
+    assert sorted(r[0] for r in results(events)) == DEMO_DIGITS
+
+
+def test_a_full_disk_leaves_no_half_made_keys(processes, folder):
+    command = ("keys", folder / "keys", "--array", "door")
+    full = processes.run(
+        *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+    )
+    assert (full.returncode, list((folder / "keys").iterdir())) == (2, [])
+    assert processes.run(*command).returncode == 0
+    assert all(path.stat().st_size for path in folder.rglob("*.key*"))
+    (folder / "keys/server/own.key").write_text("")
+    assert "cannot read a key" in processes.refusal("keys", folder / "keys", "--array", "lift")
 
 
 def test_two_decoders_behind_one_address(processes, folder):
@@ -117,5 +154,9 @@ def test_a_cut_link_between_hosts(hosts, keys, plug_in, processes, until):
     remote = [json.loads(listener.stdout.readline())]
     while remote[-1]["seq"] < events[-1]["seq"]:
         remote.append(json.loads(listener.stdout.readline()))
-    lasting = [[e for e in side if e["type"] in ("final", "gap")] for side in (events, remote)]
+    # Each side gives an event's age as it gets it.
+    lasting = [
+        [e | {"age_s": 0} for e in side if e["type"] in ("final", "gap")]
+        for side in (events, remote)
+    ]
     assert lasting[0] == lasting[1]

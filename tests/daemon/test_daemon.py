@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -30,6 +31,7 @@ from support import (
 from rtarray import frames
 from rtarray.daemon.router import SILENT_S
 from rtarray.methods import METHODS, method_named
+from rtarray.methods.loading import shipped_model
 from rtarray.profile import load_profile
 
 REPLAY = ("--array", "linear6", "--replay", DEMO)
@@ -105,13 +107,13 @@ def test_a_decoder_that_was_frozen_does_not_blame_the_source(processes, folder):
         for index in indices:
             sender = frames.Sender("run", "source_id")
             block = frames.Block("a", 0.064 * (index + 1), "auto", 0.0, index, [], sender=sender)
-            socket.send(frames.encode(block))
+            dealer.send(frames.encode(block))
 
     decoder = processes.start("decode")
     with plain_subscriber(f"ipc://{folder}/rtarray/events") as until, zmq.Context() as context:
         until(state("waiting"))
-        with context.socket(zmq.DEALER) as socket:
-            socket.connect(f"ipc://{folder}/rtarray/frames")
+        with context.socket(zmq.DEALER) as dealer:
+            dealer.connect(f"ipc://{folder}/rtarray/frames")
             send(0, 1, 2)
             until(of_type("talkers"))
             decoder.send_signal(signal.SIGSTOP)
@@ -138,7 +140,14 @@ def test_bad_frames_are_dropped_and_counted(processes, folder):
         )
 
     good = np.zeros((4, method_named("auto").width), np.float32)
-    bad = [b"", b"\x80\x04K\x01.", msgspec.msgpack.encode(["block/9"]), block(b""), bytes(5 << 20)]
+    bad = [
+        b"",
+        b"\x80\x04K\x01.",
+        msgspec.msgpack.encode(["block/9"]),
+        block(b""),
+        bytes(5 << 20),
+        bytes(20 << 20),
+    ]
     bad += [
         block(b"123"),
         block((good + np.nan).tobytes()),
@@ -148,16 +157,43 @@ def test_bad_frames_are_dropped_and_counted(processes, folder):
     decoder = processes.start("decode")
     with plain_subscriber(f"ipc://{folder}/rtarray/events") as until, zmq.Context() as context:
         until(state("waiting"))
-        with context.socket(zmq.DEALER) as socket:
-            socket.connect(f"ipc://{folder}/rtarray/frames")
+        with context.socket(zmq.DEALER) as dealer:
+            dealer.connect(f"ipc://{folder}/rtarray/frames")
             for message in bad:
-                socket.send(message)
+                dealer.send(message)
         processes.start("capture", *REPLAY, "--speed", 0)
         events = until(state("ended"))
     assert sorted(r[0] for r in results(events)) == DEMO_DIGITS
     assert [event for event in events if "load" in event][-1]["load"]["dropped"] == len(bad)
     decoder.terminate()
     assert "(8 so far)" in decoder.communicate()[1]
+
+
+def test_a_capture_that_reaches_no_decoder_does_not_feed_its_watchdog(plug_in, processes, folder):
+    plug_in()
+    code = (
+        "import rtarray.daemon.capture as c, rtarray.__main__ as m; c.DECODER_WAIT_S = 0; m.main()"
+    )
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(folder / "notify"))
+        systemd.settimeout(60)
+        env = processes.env | {"NOTIFY_SOCKET": str(folder / "notify")}
+        live = ("capture", "--array", "linear6", "--device", "array")
+        capture = processes.program(sys.executable, "-c", code, *live, env=env)
+        assert systemd.recv(99) == b"READY=1"
+        systemd.settimeout(2)
+        with pytest.raises(TimeoutError):
+            systemd.recv(99)
+    assert capture.poll() is None
+
+
+def test_run_gives_up_on_a_damaged_model(plug_in, processes, folder):
+    plug_in()
+    content = bytearray(shipped_model("auto").read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 4096] = bytes(4096)
+    (folder / "model.npz").write_bytes(content)
+    live = ("run", "--array", "linear6", "--device", "array")
+    assert "cannot use" in processes.refusal(*live, "--model", folder / "model.npz")
 
 
 def test_the_default_endpoint_is_private_and_has_one_owner(processes, folder):

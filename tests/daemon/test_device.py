@@ -1,5 +1,6 @@
 """The daemon on a sound card that PortAudio really opens."""
 
+import re
 import shutil
 import signal
 import socket
@@ -26,8 +27,6 @@ from support import (
 )
 
 import rtarray
-from rtarray.audio.device import Card, find_card
-from rtarray.errors import InputError
 from rtarray.profile import load_profile
 
 LIVE = ("run", "--array", "linear6", "--device", "array")
@@ -78,9 +77,9 @@ def test_a_lost_device_is_reported_and_taken_up_again(fault, plug_in, processes,
 def test_waiting_for_a_device(plug_in, processes, until):
     array = plug_in()
     array.unplug()
-    assert "no free input device is called 'array'" in processes.refusal(*LIVE, "--no-wait")
+    assert "no input device is called 'array'" in processes.refusal(*LIVE, "--no-wait")
     processes.start(*LIVE)
-    assert "no free input device" in until(state("interrupted"))[-1]["detail"]
+    assert "no input device" in until(state("interrupted"))[-1]["detail"]
     array.plug()
     assert until(lambda event: event["type"] == "final")[-1]["digits"] == "4127"
 
@@ -199,12 +198,29 @@ def test_too_few_channels(plug_in, processes):
     assert "has 6 input channels, but the profile nested11 needs 11" in message
 
 
-def test_choosing_a_card():
-    cards = [Card(0, "USB Array", 6, RATE, ""), Card(1, "USB Array 2", 6, RATE, "second")]
-    assert [find_card(name, cards).number for name in ("USB Array", "array 2", "second")] == [
-        0,
-        1,
-        1,
+def test_a_card_that_does_not_keep_its_rate(plug_in, processes, until):
+    plug_in(speed=1.5)
+    doctor, _ = processes.start("doctor", *LIVE[1:]), processes.start(*LIVE)
+    status = until(lambda event: "runs at" in event.get("detail", ""))[-1]
+    for words in (status["detail"], doctor.communicate(timeout=60)[0]):
+        assert int(re.search(r"about (\d+) Hz, not 16000", words)[1]) == pytest.approx(24_000, 0.05)
+    assert doctor.returncode == 1
+
+
+def test_a_killed_decoders_partial_is_withdrawn_though_nobody_reads_the_log(
+    plug_in, processes, until
+):
+    _, daemon = plug_in(), processes.start(*LIVE)
+    daemon.stderr.close()
+    partial = until(lambda event: event["type"] == "partial" and event["digits"])[-1]
+    halves = [p for p in psutil.Process(daemon.pid).children() if "spawn_main" in str(p.cmdline())]
+    min(halves, key=lambda p: p.pid).kill()
+    events = until(
+        lambda event: event["type"] == "talkers" and event["stream"] != partial["stream"]
+    )
+    own = [
+        e
+        for e in events
+        if (e["stream"], e.get("talker")) == (partial["stream"], partial["talker"])
     ]
-    with pytest.raises(InputError, match="give more of the name"):
-        find_card("usb", cards)
+    assert own[-1]["type"] != "partial" or not own[-1]["digits"]

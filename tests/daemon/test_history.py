@@ -1,14 +1,18 @@
 """A subscriber that was away, over real sockets."""
 
+import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 import rtarray
+from rtarray import clock
 from rtarray.daemon import history
+from rtarray.daemon.hub import open_hub
 from rtarray.daemon.publisher import open_publisher
-from rtarray.events import Final, Talkers
+from rtarray.events import Final, Partial, Talkers
 
 
 class Publisher:
@@ -17,13 +21,33 @@ class Publisher:
         self.publisher = self._stack.enter_context(open_publisher(endpoint, None))
         self.close = self._stack.close
 
-    def say(self, digits, padding=0):
-        for kind in [Talkers] * padding + [Final]:
+    def say(self, digits, padding=0, result=Final, heard_at=None):
+        for kind in [Talkers] * padding + [result]:
             self._seq += 1
             keys = {"array": "a", "stream": self._stream, "seq": self._seq, "emitted_s": self._seq}
             times = {"start_s": 0, "end_s": 0, "azimuth_deg": 0, "confidence": 1}
             own = {"talker": 1, "digits": digits, "words": [], **times}
-            self.publisher.publish(kind(**keys, **(own if kind is Final else {"talkers": []})))
+            self.publisher.publish(
+                kind(
+                    **keys, **(own if kind is result else {"talkers": []}), monotonic_time=heard_at
+                )
+            )
+
+    @contextmanager
+    def serving(self):
+        """In a thread, as another process would."""
+
+        def serve():
+            while not done.wait(0.002):
+                self.publisher.tend(True)
+
+        done, thread = threading.Event(), threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def taken_by(self, taker, seconds=0.5):
         events, end = [], time.monotonic() + seconds
@@ -89,3 +113,59 @@ def test_digits_are_forgotten_in_time():
     assert len(kept.recap(1).events) == 1
     kept.expire(history.KEPT_S + 1)
     assert kept.recap(history.KEPT_S + 1).events == []
+
+
+def rest_of(taker, seconds=1.0):
+    return [e for e in iter(lambda: taker.receive(seconds), None) if e.type != "status"]
+
+
+@pytest.mark.parametrize("ahead_s", [0, 5000, -5000], ids=["one host", "ahead", "behind"])
+def test_a_late_reader_gets_nothing_from_before_it_began_and_true_ages(
+    ahead_s, endpoint, monkeypatch
+):
+    theirs = SimpleNamespace(now=lambda: clock.now() + ahead_s)
+    if ahead_s:
+        monkeypatch.setattr("rtarray.daemon.publisher.clock", theirs)
+        monkeypatch.setattr(history, "clock_id", lambda: "another host")
+    publisher = Publisher(endpoint, "s")
+    publisher.say("1")
+    time.sleep(0.7)
+    with rtarray.subscribe(endpoint) as taker:
+        with publisher.serving():
+            time.sleep(0.7)
+        heard_at = clock.now() - 20
+        publisher.say("2", heard_at=heard_at + ahead_s)
+        with publisher.serving():
+            time.sleep(1)
+            while (final := taker.receive(10)).type == "status":
+                pass
+            assert (final.type, final.digits) == ("final", "2")
+            assert final.age_s == pytest.approx(clock.now() - heard_at, abs=0.6)
+    publisher.close()
+
+
+def test_an_open_partial_is_withdrawn_when_its_publisher_goes(endpoint):
+    publisher = Publisher(endpoint, "s")
+    with rtarray.subscribe(endpoint) as taker:
+        publisher.taken_by(taker)
+        publisher.say("41", result=Partial)
+        publisher.close()
+        assert [(e.type, e.digits) for e in rest_of(taker, 1.5)] == [
+            ("partial", "41"),
+            ("partial", ""),
+        ]
+
+
+def test_finals_from_while_a_hub_was_away_arrive_once(endpoint, folder):
+    publisher, taken = Publisher(inner := f"ipc://{folder}/inner", "s"), []
+    with rtarray.subscribe(endpoint) as taker:
+        for digits in "12":
+            publisher.say(digits)
+            with publisher.serving(), open_hub([inner], endpoint, None) as hub:
+                hub.catch_up()
+                due = time.monotonic() + 10
+                while len(taken) < int(digits) and time.monotonic() < due:
+                    hub.turn()
+                    taken += rest_of(taker, 0.02)
+    publisher.close()
+    assert [getattr(event, "digits", event.type) for event in taken] == ["1", "2"]
