@@ -4,20 +4,22 @@
 
 The audio is a loop: four strings beside a rival, then a silent room. The first and last
 hours have no faults. Processes are killed only in the first quarter, so that those whose memory is
-judged have had time to grow. The capture process is never killed, since it holds the clock.
+judged have had time to grow. A new capture process goes on from the next loop, whose number is its
+array's name.
 """
 
 import io
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack
-from itertools import pairwise
+from contextlib import ExitStack, suppress
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +27,12 @@ import psutil
 import soundfile
 import zmq
 from common import row, running, scene, strings_of
+from msgspec.structs import replace
 
 import rtarray
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.evaluate.scoring import confusions
+from rtarray.profile import as_toml, load_profile
 
 LOOP_S = 512  # a whole number of blocks
 IN_AUDIO = ("NaN", "zeros", "dead", "noisy", "clipped", "offset", "quiet")
@@ -38,10 +42,12 @@ IN_PROCESSES = (
     "stop capture",
     "stop reading",
     "garbage",
+    "kill capture",
     "kill decoder",
     "kill hub",
 )
 FAULTS_AN_HOUR = 5
+KILLED = 3 * ("capture", "decoder", "hub")  # the first faults; any later are by chance
 # Run inside each decoder: what it published, so that a loss is not confused with a rejection.
 LOGGING = """
 import os
@@ -49,7 +55,7 @@ from rtarray.daemon.publisher import Publisher
 publish, log = Publisher.publish, os.open(os.environ["LOG"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 def logged(self, event):
     if event.type in ("final", "talkers"):
-        os.write(log, b"%d %f\\n" % (event.type == "final", event.emitted_s))
+        os.write(log, b"%d %d %f\\n" % (event.type == "final", int(event.array), event.emitted_s))
     publish(self, event)
 Publisher.publish = logged
 """
@@ -69,13 +75,42 @@ def spoilt(loop, fault, rng):
     return samples
 
 
-def feed(pipe, loop, loops, faults):
+def feed(pipe, loop, indices, faults):
+    """`indices` is an iterator, which the next capture's feeder goes on with."""
     header, rng = io.BytesIO(), np.random.default_rng(0)
     soundfile.write(header, loop[:0], RATE_HZ, "FLOAT", format="WAV")
-    with pipe:
+    with suppress(BrokenPipeError), pipe:
         pipe.write(header.getvalue())
-        for index in range(loops):
+        for index in indices:
             pipe.write(spoilt(loop, faults[index], rng) if faults.get(index) in IN_AUDIO else loop)
+
+
+def captured(stack, folder, loop, first, indices, faults):
+    """A capture process, and the thread that feeds it."""
+    profile = Path(folder, f"{first}.toml")
+    profile.write_text(as_toml(replace(load_profile("linear6"), name=str(first))))
+    replay = (
+        "--array",
+        profile,
+        "--replay",
+        "-",
+        "--speed",
+        0,
+        "--frames",
+        f"ipc://{folder}/frames",
+    )
+    process = stack.enter_context(running("capture", *replay, stdin=subprocess.PIPE))
+    arguments = [process.stdin, loop, chain([first], indices), faults]
+    feeder = threading.Thread(target=feed, args=arguments, daemon=True)
+    feeder.start()
+    return process, feeder
+
+
+def on_one_clock(event):
+    """With its times counted from the first capture's start."""
+    start_s = int(event.array or 0) * LOOP_S
+    names = [name for name in ("emitted_s", "start_s", "end_s") if hasattr(event, name)]
+    return replace(event, **{name: round(getattr(event, name) + start_s, 3) for name in names})
 
 
 def own_mb(process):
@@ -104,22 +139,18 @@ def watched(folder, loop, loops, faults):
             name: stack.enter_context(running(*command, env=envs[name]))
             for name, command in commands.items()
         }
-        replay = ("--array", "linear6", "--replay", "-", "--speed", 0, "--frames", inlet)
-        processes["capture"] = stack.enter_context(
-            running("capture", *replay, stdin=subprocess.PIPE)
-        )
-        threading.Thread(
-            target=feed, args=[processes["capture"].stdin, loop, loops, faults], daemon=True
-        ).start()
+        indices = iter(range(loops))
+        processes["capture"], feeder = captured(stack, folder, loop, next(indices), indices, faults)
         marks_s = [3600, (loops - 1) * LOOP_S]
-        for event in subscriber:
+        for event in map(on_one_clock, subscriber):
             if isinstance(event, rtarray.Final):
                 finals.append(event)
             elif isinstance(event, rtarray.Gap):
                 # A new decoder knows only that it has heard nothing so far.
+                is_from_nothing = event.start_s == int(event.array) * LOOP_S
                 gaps.append(
                     (
-                        max(event.start_s, gaps[-1][1] if event.start_s == 0 and gaps else 0),
+                        max(event.start_s, gaps[-1][1] if is_from_nothing and gaps else 0),
                         event.end_s,
                     )
                 )
@@ -135,6 +166,12 @@ def watched(folder, loop, loops, faults):
             if action == "kill":
                 processes[name].kill()
                 processes[name].wait()
+            if fault == "kill capture":
+                feeder.join()
+                processes[name], feeder = captured(
+                    stack, folder, loop, next(indices), indices, faults
+                )
+            elif action == "kill":
                 processes[name] = stack.enter_context(running(*commands[name], env=envs[name]))
             elif action == "stop" and name in processes:
                 processes[name].send_signal(signal.SIGSTOP)
@@ -162,10 +199,13 @@ def main(manifest, hours):
         kinds = [
             kind for kind in IN_AUDIO + IN_PROCESSES if "kill" not in kind or index < loops / 4
         ]
-        faults[index] = str(rng.choice(kinds + kinds[-2:] * 2 * (index < loops / 4)))
+        faults[index] = str(rng.choice(kinds))
+    for index, name in zip(places.tolist(), KILLED, strict=False):
+        faults[index] = f"kill {name}"
     with tempfile.TemporaryDirectory() as folder:
         finals, gaps, last, (early_mb, late_mb) = watched(folder, loop, loops, faults)
-        is_final, times_s = np.loadtxt(f"{folder}/log").T
+        is_final, firsts, times_s = np.loadtxt(f"{folder}/log").T
+        times_s = (times_s + firsts * LOOP_S).round(3)
 
     heard = defaultdict(list)  # for each loop and string
     for final in finals:
@@ -188,13 +228,10 @@ def main(manifest, hours):
         )
         return 100 * wrong / len(indices) / sum(len(s.digits) for s in said)
 
-    def starts(indices):
-        return [
-            round((heard[i, n][0].start_s - i * LOOP_S) * RATE_HZ)
-            for i in indices
-            for n in sure
-            if heard[i, n]
-        ]
+    def start(indices, n):
+        """The sample of a loop at which string `n` is most often placed."""
+        starts_s = [heard[i, n][0].start_s - i * LOOP_S for i in indices if heard[i, n]]
+        return statistics.mode(round(start_s * RATE_HZ) for start_s in starts_s)
 
     sure = [n for n in range(len(said)) if all(heard[index, n] for index in first)]
 
@@ -205,10 +242,16 @@ def main(manifest, hours):
     received = Counter(final.emitted_s for final in finals)
     missing = published - received
     ticks_s = times_s[is_final == 0]  # five a second, so a longer wait is audio never decoded
-    holes_s = [t for a, b in pairwise(ticks_s) if b - a > 0.2 for t in np.linspace(a, b, 3)]
+    holes_s = [
+        t
+        for first_loop in set(firsts)  # between two captures, nothing was heard
+        for a, b in pairwise(ticks_s[firsts[is_final == 0] == first_loop])
+        if b - a > 0.2
+        for t in np.linspace(a, b, 3)
+    ]
     lost = unreported(missing.elements()) + unreported(holes_s)
     doubled = (received - published).total()
-    drift = float(np.median(starts(final_hour)) - np.median(starts(first)))
+    drift = float(np.median([start(final_hour, n) - start(first, n) for n in sure]))
     growth = max(late_mb[name] / early_mb[name] - 1 for name in early_mb)
     row("Faults", len(faults), dict(Counter(faults.values())))
     row(

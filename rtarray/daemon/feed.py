@@ -3,11 +3,12 @@
 import math
 import secrets
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
 from rtarray import clock, events
-from rtarray.daemon.history import RECAP_TOPIC, Recap, decode_recap
+from rtarray.daemon.history import RECAP_TOPIC, Aged, Recap, decode_recap
 from rtarray.daemon.sequence import Sequencer
 from rtarray.daemon.transport import Link
 
@@ -24,7 +25,7 @@ class Feed:
 
     def __init__(self, link: Link) -> None:
         self.link, self.socket = link, link.socket
-        self.on_recap: Callable[[Recap, float], None] | None = None  # and when it was made
+        self.on_recap: Callable[[Recap, Aged, float], None] | None = None  # and when it was made
         self.is_answered = self._has_reading = False
         self._sequencer, self._clock = Sequencer(clock.now()), clock.RemoteClock()
         self._held: list[events.Event | Recap] = []
@@ -67,7 +68,8 @@ class Feed:
         else:
             if message.seq:
                 self._check_at = clock.now() + PATIENCE_S
-            if clock.now() - self._asked_at > CLOCK_KEPT_S:
+            is_remote = self._clock.id != clock.clock_id()
+            if is_remote and clock.now() - self._asked_at > CLOCK_KEPT_S:
                 self._ask()
         self._release_at = min(self._release_at, clock.now() + PATIENCE_S)
         is_due = self._is_clock_known or len(self._held) > MOST_HELD
@@ -92,20 +94,27 @@ class Feed:
         out: list[events.Event] = []
         for message in held:
             if isinstance(message, Recap):
-                for event in (*(event for _, event in message.events), *message.states):
-                    self._to_our_clock(event)
-                made_at = message.monotonic_time + self._clock.least
-                if self.on_recap:
-                    self.on_recap(message, made_at)
-                out += self._sequencer.catch_up(
-                    message, made_at, self._clock.most - self._clock.least
-                )
-                self.is_answered = True
+                out += self._caught_up(message)
             elif self._sequencer.is_ahead(message):
                 self._ask()  # the recap will hold this event too, if it matters
             else:
                 out += self._sequencer.take(self._to_our_clock(message))
         return out
+
+    def _caught_up(self, recap: Recap) -> list[events.Event]:
+        made_at, self.is_answered = recap.monotonic_time + self._clock.least, True
+        for status in recap.states:
+            self._to_our_clock(status)
+        if self.on_recap:
+            self.on_recap(recap, self._kept(recap), made_at)
+        doubt_s = self._clock.most - self._clock.least
+        return self._sequencer.catch_up(recap, self._kept(recap), made_at, doubt_s)
+
+    def _kept(self, recap: Recap) -> Aged:
+        """One at a time, as most are not wanted."""
+        for age_s, content in recap.events:
+            with suppress(msgspec.DecodeError):
+                yield age_s, self._to_our_clock(events.decode(content))
 
     def _to_our_clock(self, event: events.Event) -> events.Event:
         """In doubt, it is older."""

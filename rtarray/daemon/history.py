@@ -1,12 +1,14 @@
 """What a subscriber that was away needs: recent results, gaps and statuses. In memory only."""
 
+import sys
 from collections import deque
+from collections.abc import Iterable
 from copy import copy
 
 import msgspec
 
 from rtarray.clock import clock_id
-from rtarray.events import AnyEvent, Event, Final, Gap, Rejected, Status
+from rtarray.events import Event, Final, Gap, Rejected, Status, decode, encode
 
 KEPT_EVENTS, KEPT_S, KEPT_STREAMS = 1000, 600.0, 1024
 RECAP_TOPIC = b"~"  # and then anything that is the subscriber's own
@@ -24,19 +26,21 @@ class Head(msgspec.Struct):
 
 
 class Recap(msgspec.Struct):
-    events: list[tuple[float, AnyEvent]]  # each after its age in seconds, oldest first
+    events: list[tuple[float, msgspec.Raw]]  # each after its age in seconds, oldest first
     heads: dict[str, Head]
     states: list[Status]
     clock_id: str = ""
     monotonic_time: float = 0.0  # when this was made
 
 
+Aged = Iterable[tuple[float, Event]]  # a recap's events, decoded
 decode_recap = msgspec.json.Decoder(Recap).decode
 
 
 class EventHistory:
     def __init__(self) -> None:
-        self._kept: deque[tuple[float, Final | Rejected | Gap | Status]] = deque()
+        # As JSON, which takes a third of the memory: when, of which stream, and the event.
+        self._kept: deque[tuple[float, str, bytes]] = deque()
         self._heads: dict[str, Head] = {}  # the longest silent first
         self._forgotten_at: dict[str, float] = {}
         self._states: dict[str, Status] = {}
@@ -48,7 +52,7 @@ class EventHistory:
                 self._forget(event.stream, event.seq - 1, event.emitted_s, now)
             head.seq, head.emitted_s = event.seq, event.emitted_s
             if isinstance(event, Final | Rejected | Gap | Status):
-                self._kept.append((now, event))
+                self._kept.append((now, sys.intern(event.stream), encode(event)))
         if isinstance(event, Status):
             self._states = {
                 stream: old
@@ -59,19 +63,16 @@ class EventHistory:
                 self._states[event.stream] = msgspec.structs.replace(event, seq=0)
         self.expire(now)
 
-    def adopt(self, recap: Recap, made_at: float) -> None:
+    def adopt(self, recap: Recap, kept: Aged, made_at: float) -> None:
         """Another publisher's past, of the streams that are new to this one."""
         new = {
             stream: copy(head) for stream, head in recap.heads.items() if stream not in self._heads
         }
         self._heads |= new
         self._forgotten_at |= {s: made_at - head.forgotten_age_s for s, head in new.items()}
-        past = [
-            (made_at - age_s, event)
-            for age_s, event in recap.events
-            if event.stream in new and isinstance(event, Final | Rejected | Gap | Status)
-        ]
-        self._kept = deque(sorted([*past, *self._kept], key=lambda kept: kept[0]))
+        if new:
+            past = [(made_at - age_s, e.stream, encode(e)) for age_s, e in kept if e.stream in new]
+            self._kept = deque(sorted([*past, *self._kept], key=lambda entry: entry[0]))
 
     def expire(self, now: float) -> None:
         while len(self._heads) > KEPT_STREAMS:
@@ -79,7 +80,8 @@ class EventHistory:
             for table in (self._heads, self._forgotten_at, self._states):
                 table.pop(oldest, None)
         while self._kept and (len(self._kept) > KEPT_EVENTS or now - self._kept[0][0] > KEPT_S):
-            at, event = self._kept.popleft()
+            at, _, content = self._kept.popleft()
+            event = decode(content)
             if event.stream in self._heads and not isinstance(event, Status):
                 self._forget(event.stream, event.seq, event.emitted_s, at)
 
@@ -93,7 +95,5 @@ class EventHistory:
     def recap(self, now: float) -> Recap:
         for stream, at in self._forgotten_at.items():
             self._heads[stream].forgotten_age_s = now - at
-        kept = [(now - at, event) for at, event in self._kept if event.stream in self._heads]
-        for _, event in kept:
-            event.set_age(now)
-        return Recap(list(kept), self._heads, self.states(), clock_id(), now)
+        kept = [(now - at, msgspec.Raw(e)) for at, stream, e in self._kept if stream in self._heads]
+        return Recap(kept, self._heads, self.states(), clock_id(), now)

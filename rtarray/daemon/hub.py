@@ -8,6 +8,7 @@ from typing import Any
 
 import zmq
 
+from rtarray.daemon.memory import limit_hoarding
 from rtarray.daemon.publisher import Publisher, open_publisher
 from rtarray.daemon.subscriber import TEND_S, Subscriber
 from rtarray.events import Event
@@ -44,6 +45,7 @@ class Hub:
 
 @contextmanager
 def open_hub(sources: Sequence[str], publish: str, keys: Path | None) -> Iterator[Hub]:
+    limit_hoarding()
     with (
         open_publisher(publish, keys) as publisher,
         Subscriber(sources, keys, audio=True) as subscriber,

@@ -1,6 +1,5 @@
 """How every daemon process starts and stops."""
 
-import ctypes
 import gc
 import logging
 import multiprocessing
@@ -13,12 +12,12 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
+from rtarray.daemon.memory import limit_hoarding
 from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings, DecodeSettings
 from rtarray.errors import BAD_INPUT, InputError, report
 
 STOP_S = 1.0  # that a half may take to end in good order
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def stop_on_signals() -> None:
@@ -40,7 +39,7 @@ def start_logging(level: int = logging.INFO) -> None:
 def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = logging.INFO) -> NoReturn:
     """Be the capture process or the decoder process."""
     stop_on_signals()
-    _give_memory_back()
+    limit_hoarding()
     start_logging(log_level)
     signalled, signals = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(signals)
@@ -69,13 +68,6 @@ def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = loggin
     with suppress(OSError):
         sys.stderr.flush()
     os._exit(code)
-
-
-def _give_memory_back() -> None:
-    """glibc keeps ever larger freed blocks, unless it is given limits. Other C libraries do not."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, 512 << 10)
-        mallopt(M_TRIM_THRESHOLD, 2 << 20)
 
 
 def _exit_when_due(signalled: int) -> None:

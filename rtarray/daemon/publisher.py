@@ -7,9 +7,11 @@ from pathlib import Path
 import zmq
 
 from rtarray import clock, events
+from rtarray.daemon import memory
 from rtarray.daemon.history import RECAP_TOPIC, EventHistory
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound
 
+TRIM_S = 5.0
 QUEUE_EVENTS = 1000  # for each subscriber
 # What "everything" means.
 TOPICS = (b"final", b"partial", b"rejected", b"talkers", b"gap", b"status")
@@ -21,19 +23,23 @@ class Publisher:
 
     def __init__(self, socket: Socket) -> None:
         self.socket, self.history = socket, EventHistory()
+        self._trim_at = 0.0
 
     def publish(self, event: events.Event) -> None:
+        event.set_age(clock.now())
         self.history.add(event, clock.now())
         self._send(event)
 
     def _send(self, event: events.Event) -> None:
-        event.set_age(clock.now())
         self.socket.send(event.type.encode(), zmq.SNDMORE)
         self.socket.send(events.encode(event))
 
     def tend(self, has_requests: bool) -> None:
         """Call it when the socket is readable, and every second or so."""
         self.history.expire(clock.now())
+        if clock.now() > self._trim_at:  # a slow subscriber's queue may have filled, and emptied
+            self._trim_at = clock.now() + TRIM_S
+            memory.trim()
         if not has_requests or not self.socket.poll(0):
             return
         request = self.socket.recv()
@@ -49,6 +55,7 @@ class Publisher:
                 self.socket.subscribe(topic)
         if b"status".startswith(wanted):
             for status in self.history.states():
+                status.set_age(clock.now())
                 self._send(status)
 
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from rtarray import events
-from rtarray.daemon.history import KEPT_STREAMS, Recap
+from rtarray.daemon.history import KEPT_STREAMS, Aged, Recap
 
 
 class Sequencer:
@@ -32,7 +32,9 @@ class Sequencer:
         empty = {"seq": 0, "digits": "", "text": "", "words": [], "confidence": 0.0}
         return [msgspec.structs.replace(self._partials.pop(key), **empty) for key in keys]
 
-    def catch_up(self, recap: Recap, made_at: float, doubt_s: float) -> list[events.Event]:
+    def catch_up(
+        self, recap: Recap, kept: Aged, made_at: float, doubt_s: float
+    ) -> list[events.Event]:
         """The recap was made at `made_at`, or up to `doubt_s` later."""
         life_s, out = made_at - self.began, list[events.Event]()
         for stream in self._latest.keys() - recap.heads.keys():
@@ -44,7 +46,7 @@ class Sequencer:
                 out.append(
                     self._missed(_bare(head.array, stream, head.forgotten_seq, head.forgotten_s))
                 )
-        for age_s, event in recap.events:
+        for age_s, event in kept:
             if event.seq > self._seq(event.stream):
                 if age_s < life_s:
                     out.append(self._noted(event))
