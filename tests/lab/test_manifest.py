@@ -19,6 +19,11 @@ def test_lines_above_the_header(folder, above):
         texts(folder, f"{above}path;text\nb.wav;one\n")
 
 
+def test_a_split_however_it_is_typed(folder):
+    texts(folder, "path,text,split\na.wav,1,Train.\na.wav,2,\uff54rain\na.wav,3,dev\n")
+    assert len(read_manifest(folder / "list.csv", ("path",), "train")) == 2
+
+
 def test_a_nul(folder):
     with pytest.raises(InputError, match="NUL"):
         texts(folder, "path,text\na\0.wav,one\n")

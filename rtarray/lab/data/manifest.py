@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -30,7 +31,7 @@ def read_manifest(path: Path, required: tuple[str, ...], split: str | None) -> l
                 f"quote any cell that holds {delimiter!r}"
             )
         row = dict(zip(header, line + [""] * len(header), strict=False))
-        if split and row.get("split", split).lower() != split:
+        if split and _key(row.get("split", split)) != _key(split):
             continue
         audio = (path.parent / row["path"].replace("\\", "/")).resolve()
         if not audio.is_file():
@@ -44,6 +45,11 @@ def read_manifest(path: Path, required: tuple[str, ...], split: str | None) -> l
     return rows
 
 
+def _key(label: str) -> str:
+    """A column's or a split's name, however it was typed."""
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", label).lower()))
+
+
 def _header(text: str, path: Path, required: tuple[str, ...]) -> tuple[list[str], str, int]:
     """The first line that names the columns, its delimiter, and where it ends. Titles and Excel's
     `sep=` come before it.
@@ -53,7 +59,7 @@ def _header(text: str, path: Path, required: tuple[str, ...]) -> tuple[list[str]
         start = max(text.rfind(end, 0, line.start()) for end in "\r\n") + 1
         delimiter = max(DELIMITERS, key=line[0].count)
         cells = next(csv.reader([text[start : line.end()][:MOST_HEADER]], delimiter=delimiter))
-        names = ["_".join(re.findall(r"[a-z0-9]+", cell.lower())) for cell in cells]
+        names = [_key(cell) for cell in cells]
         missing = min(missing, [name for name in required if names.count(name) != 1], key=len)
         if not missing:
             return names, delimiter, line.end()
