@@ -1,28 +1,27 @@
 """How every daemon process starts and stops."""
 
-import ctypes
 import gc
 import logging
 import multiprocessing
 import multiprocessing.connection
 import os
-import resource
 import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import NoReturn
 
+from rtarray.daemon.memory import limit_hoarding
 from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings, DecodeSettings
 from rtarray.errors import BAD_INPUT, InputError, report
 
 STOP_S = 1.0  # that a half may take to end in good order
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def stop_on_signals() -> None:
-    """SIGTERM and SIGINT unwind the main thread, as KeyboardInterrupt. No crash dumps memory."""
+    """SIGTERM and SIGINT unwind the main thread, as KeyboardInterrupt."""
 
     def stop(*_: object) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -31,14 +30,17 @@ def stop_on_signals() -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def start_logging(level: int = logging.INFO) -> None:
+    logging.basicConfig(level=level, format="rtarray: %(message)s")
 
 
 def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = logging.INFO) -> NoReturn:
     """Be the capture process or the decoder process."""
     stop_on_signals()
-    _give_memory_back()
-    logging.basicConfig(level=log_level, format="rtarray: %(message)s")
+    limit_hoarding()
+    start_logging(log_level)
     signalled, signals = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(signals)
     threading.Thread(target=_exit_when_due, args=[signalled], daemon=True).start()
@@ -63,15 +65,9 @@ def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = loggin
         logging.exception("a process failed")
         code = 1
     # An ordinary exit waits for PortAudio, which a stalled device can hold up for ever.
-    sys.stderr.flush()
+    with suppress(OSError):
+        sys.stderr.flush()
     os._exit(code)
-
-
-def _give_memory_back() -> None:
-    """glibc keeps ever larger freed blocks, unless it is given limits. Other C libraries do not."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_MMAP_THRESHOLD, 512 << 10)
-        mallopt(M_TRIM_THRESHOLD, 2 << 20)
 
 
 def _exit_when_due(signalled: int) -> None:

@@ -1,16 +1,17 @@
 """The socket on which events are published."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import zmq
 
-from rtarray import events
+from rtarray import clock, events
+from rtarray.daemon import memory
 from rtarray.daemon.history import RECAP_TOPIC, EventHistory
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound
 
+TRIM_S = 5.0
 QUEUE_EVENTS = 1000  # for each subscriber
 # What "everything" means.
 TOPICS = (b"final", b"partial", b"rejected", b"talkers", b"gap", b"status")
@@ -21,10 +22,12 @@ class Publisher:
     """Subscriptions are granted by hand, so that audio and recaps go only to who names them."""
 
     def __init__(self, socket: Socket) -> None:
-        self.socket, self._history = socket, EventHistory()
+        self.socket, self.history = socket, EventHistory()
+        self._trim_at = 0.0
 
     def publish(self, event: events.Event) -> None:
-        self._history.add(event, time.monotonic())
+        event.set_age(clock.now())
+        self.history.add(event, clock.now())
         self._send(event)
 
     def _send(self, event: events.Event) -> None:
@@ -33,7 +36,10 @@ class Publisher:
 
     def tend(self, has_requests: bool) -> None:
         """Call it when the socket is readable, and every second or so."""
-        self._history.expire(time.monotonic())
+        self.history.expire(clock.now())
+        if clock.now() > self._trim_at:  # a slow subscriber's queue may have filled, and emptied
+            self._trim_at = clock.now() + TRIM_S
+            memory.trim()
         if not has_requests or not self.socket.poll(0):
             return
         request = self.socket.recv()
@@ -42,15 +48,14 @@ class Publisher:
         wanted = request[1:]
         if wanted.startswith(RECAP_TOPIC):
             self.socket.subscribe(wanted)
-            self.socket.send_multipart(
-                [wanted, events.encode(self._history.recap(time.monotonic()))]
-            )
+            self.socket.send_multipart([wanted, events.encode(self.history.recap(clock.now()))])
             self.socket.unsubscribe(wanted)
         for topic in (*TOPICS, AUDIO_TOPIC) if wanted else TOPICS:
             if topic.startswith(wanted):
                 self.socket.subscribe(topic)
         if b"status".startswith(wanted):
-            for status in self._history.states():
+            for status in self.history.states():
+                status.set_age(clock.now())
                 self._send(status)
 
 
