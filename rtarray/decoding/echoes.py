@@ -7,7 +7,7 @@ from rtarray.frontend.spatial.geometry import degrees_apart
 
 PLAINLY_PRESENT = 0.9  # an activity that no echo or leak reaches
 NEAR_DEG = 20  # two tracks this close may be one talker
-ECHO_S = 0.15  # how closely an echo's word keeps time with the talker's
+IN_TIME = 0.75  # how much an echo's word overlaps the talker's
 
 type Said = tuple[float, Sequence[TimedWord]]  # from that azimuth
 
@@ -26,5 +26,6 @@ def is_echo(said: Said, activity: float, others: Sequence[Said]) -> bool:
 
 
 def _is_same(first: TimedWord, second: TimedWord) -> bool:
-    apart_s = max(abs(first.start_s - second.start_s), abs(first.end_s - second.end_s))
-    return first.name == second.name and apart_s < ECHO_S
+    shared_s = min(first.end_s, second.end_s) - max(first.start_s, second.start_s)
+    shorter_s = min(first.end_s - first.start_s, second.end_s - second.start_s)
+    return first.name == second.name and shared_s > IN_TIME * shorter_s
