@@ -11,7 +11,7 @@ import time
 
 import rtarray
 
-FRESH_S = 5  # a subscriber that was away gets old results too, and those must open nothing
+FRESH_S = 5  # results can be held up on their way, and old ones must open nothing
 TRIES, LOCKED_S = 3, 60
 
 pin, failures, locked_until = os.environ["PIN"], 0, 0.0
@@ -19,7 +19,7 @@ with rtarray.subscribe(*sys.argv[1:2]) as events:
     for event in events:
         if isinstance(event, rtarray.Status):
             print(event.state, flush=True)
-        if not isinstance(event, rtarray.Final) or time.time() - (event.unix_time or 0) > FRESH_S:
+        if not isinstance(event, rtarray.Final) or event.age_s is None or event.age_s > FRESH_S:
             continue
         if time.monotonic() < locked_until:
             print("locked", flush=True)

@@ -33,11 +33,11 @@ class Sender(msgspec.Struct, array_like=True):
     """What the capture process adds."""
 
     run: Name = ""  # tells this process from any other
-    source_id: Name = ""  # the same for the process that replaces it; empty for a replay
+    source_id: Name = ""  # the same for the process that replaces it; empty unless it is live
     unix_time: Seconds | None = None  # when the message's last sound was heard
     load: Annotated[float, Meta(ge=0, le=1e4)] | None = None
     clock_id: Name = ""  # the decoder's, once the capture has had a reading of it
-    monotonic_time: Annotated[float, Meta(ge=-1e12, le=1e12)] = 0.0  # `unix_time` on that clock
+    monotonic_time: Annotated[float, Meta(ge=-1e12, le=1e12)] | None = None  # heard, on that clock
 
 
 class ClockReading(msgspec.Struct, array_like=True):

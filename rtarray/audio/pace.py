@@ -19,8 +19,8 @@ class Pace:
     def due_at(self, frames: int) -> float:
         return self.heard_at + frames / self._rate_hz * (1 + CLOCK_ERROR)
 
-    def push(self, frames: int, waited_s: float, now: float) -> None:
-        """`waited_s` is how long the block was waited for.
+    def push(self, frames: int, waited_s: float, now: float) -> float:
+        """`waited_s` is how long the block was waited for. Returns the seconds found missing.
 
         A source that keeps its reader waiting, block after block, has nothing in its buffer. If
         its audio still seems old, it has dropped some, or is slow.
@@ -30,8 +30,10 @@ class Pace:
         self._starved_s = max(0, starved_s) if waited_s < HELD_UP_S else 0
         if self._starved_s > HELD_UP_S:
             self._starved_s = 0
-            if now - self.heard_at > HELD_UP_S:
+            if (missing_s := now - self.heard_at) > HELD_UP_S:
                 self.heard_at = now
+                return missing_s
+        return 0.0
 
 
 class RateMeter:

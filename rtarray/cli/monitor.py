@@ -104,6 +104,13 @@ def _panel(stream: _Stream, width: int) -> Panel:
     )
 
 
+def _outcome(event: events.Final | events.Rejected) -> Text:
+    if isinstance(event, events.Rejected):
+        return Text(f"rejected: {event.reason.replace('_', ' ')}", "yellow")
+    said = printable(event.text if event.phrase else event.digits), "bold"
+    return Text.assemble(said, (f" · confidence {event.confidence:.2f}", "dim"))
+
+
 class Monitor:
     def __init__(self) -> None:
         self._streams: dict[str, _Stream] = {}
@@ -135,15 +142,10 @@ class Monitor:
                 stream.talkers = events.Talkers(talkers=[], emitted_s=event.emitted_s)
         elif isinstance(event, events.Partial):
             stream.partials[event.talker] = event.digits or event.text
-        elif isinstance(event, events.Rejected):
-            stream.partials.pop(event.talker, None)
-        elif isinstance(event, events.Final):
+        elif isinstance(event, events.Final | events.Rejected):
             stream.partials.pop(event.talker, None)
             who = f"talker {event.talker} at {event.azimuth_deg:3.0f}°  ", _colour(event.talker)
-            said = printable(event.text if event.phrase else event.digits), "bold"
-            self._lines.append(
-                Text.assemble(opening, who, said, (f" · confidence {event.confidence:.2f}", "dim"))
-            )
+            self._lines.append(Text.assemble(opening, who, _outcome(event)))
         elif isinstance(event, events.Gap):
             stream.gaps += 1
             lost = f"gap of {event.end_s - event.start_s:.1f} s ({event.cause})", "red"

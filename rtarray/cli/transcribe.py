@@ -45,9 +45,10 @@ def transcribe(
                 pass
     from rtarray.cli import batch
     from rtarray.daemon.warmup import warm_decoder, warm_frontend
-    from rtarray.methods import pipeline
+    from rtarray.methods import method_named, pipeline
     from rtarray.methods.loading import load_recogniser
 
+    method_named(method.value).check(profile.listening)
     recogniser, is_many = load_recogniser(method.value, model), len(sources) > 1
     warm_frontend(method.value)
     warm_decoder(recogniser)

@@ -4,13 +4,14 @@ import hashlib
 import math
 import os
 import platform
+import secrets
 import time
 from collections.abc import Iterator
 
 from rtarray import clock, frames
 from rtarray.audio.cards import DeviceAbsentError, quoted
 from rtarray.audio.device import Device
-from rtarray.audio.files import open_recording
+from rtarray.audio.files import is_pipe, open_recording
 from rtarray.audio.replay import Replay
 from rtarray.audio.ring import Ring, period_frames
 from rtarray.daemon.deadline import deadline
@@ -36,10 +37,9 @@ Timed = tuple[frames.Message, float]  # and when its last sound was heard
 
 def capture(settings: CaptureSettings, notifier: Notifier) -> None:
     """Until a replay ends, or for ever."""
-    is_live, profile, started_at = settings.replay is None, settings.profile, clock.now()
-    where = platform.node(), profile.name, profile.mic_channels, settings.device, settings.method
-    source_id = hashlib.sha256(repr(where).encode()).hexdigest()[:16] if is_live else ""
-    with open_uplink(settings.frames, settings.keys, source_id) as uplink:
+    is_live, started_at = settings.replay is None, clock.now()
+    method_named(settings.method).check(settings.profile.listening)
+    with open_uplink(settings.frames, settings.keys, _source_id(settings)) as uplink:
         warm_frontend(settings.method)
         notifier.ready()
         messages = _live(settings, uplink) if is_live else _replayed(settings, started_at)
@@ -52,6 +52,14 @@ def capture(settings: CaptureSettings, notifier: Notifier) -> None:
         # Lingering is not enough: a receiver that is behind discards what a closed peer had sent.
         if not uplink.wait_for_receipt(RECEIPT_S):
             raise InputError("no decoder took the end of the replay; start `rtarray decode` first")
+
+
+def _source_id(settings: CaptureSettings) -> str:
+    if settings.replay:  # a pipe may be live, but nothing tells which one it takes over from
+        return secrets.token_hex(8) if is_pipe(settings.replay) and settings.speed else ""
+    profile = settings.profile
+    where = platform.node(), profile.name, profile.mic_channels, settings.device, settings.method
+    return hashlib.sha256(repr(where).encode()).hexdigest()[:16]
 
 
 def _ring(rate_hz: int, settings: CaptureSettings) -> Ring:
@@ -76,7 +84,9 @@ def _replayed(settings: CaptureSettings, started_at: float) -> Iterator[Timed]:
         replay = Replay(recording, settings.speed, ring, started_at)
         while True:
             has_ended = replay.has_ended()  # asked first, or the last block could slip in unread
-            _, samples = ring.read(rate_hz, 0 if has_ended else 0.1)
+            lost, samples = ring.read(rate_hz, 0 if has_ended else 0.1)
+            if lost:
+                frontend.skip(lost)
             yield from _timed(watch.push(samples), frontend, ring)
             if has_ended and not len(samples):
                 yield from _timed(watch.finish(), frontend, ring)

@@ -56,10 +56,10 @@ def _serve(
             out += router.collect()
         if inlet in readable:
             sender, *_, data = inlet.recv_multipart()
-            routed, has_ended = router.push(data, now)
+            routed, reply = router.push(data, now)
             out += routed
-            if has_ended:
-                inlet.send_multipart([sender, b""])  # a receipt, after which the sender may close
+            if reply is not None:
+                inlet.send_multipart([sender, reply])
         if now - tended_at > TEND_S:
             notifier.feed_watchdog()
             if not inlet.poll(0):  # a source is not silent just because this process is behind

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rtarray import events, frames
+from rtarray import clock, events, frames
 from rtarray.daemon.service import LoadMeter
 from rtarray.decoding.decoder import Decoder
 from rtarray.decoding.recogniser import Recogniser
@@ -19,6 +19,7 @@ from rtarray.methods.loading import load_recogniser
 MAX_SOURCES = 256
 SILENT_S = 3.0  # a source that sends nothing for this long is reported
 FORGOTTEN_S = 3600.0
+READING_S = 2.0  # between the readings of our clock that a source is sent
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +29,13 @@ class _Source:
     decoder: Decoder
     last: frames.Message
     heard_at: float = 0.0
+    reading_at: float = 0.0  # when the next is due
     state: events.State = "waiting"
 
 
 class Routed(NamedTuple):
     events: list[events.Event]
-    has_ended: bool = False
+    reply: bytes | None = None
 
 
 class Router:
@@ -61,6 +63,8 @@ class Router:
 
     def _route(self, message: frames.Message, now: float) -> Routed:
         source, out = self._sources.get(message.sender.run), []
+        if message.sender.clock_id != clock.clock_id():
+            message.sender.monotonic_time = None
         if not source:
             source_id = message.sender.source_id
             replaced = [
@@ -92,7 +96,11 @@ class Router:
         self._sources[message.sender.run] = source
         if source.state == "ended":
             del self._sources[message.sender.run]
-        return Routed(out, source.state == "ended")
+            return Routed(out, b"")  # a receipt, after which the sender may close
+        if now < source.reading_at:
+            return Routed(out)
+        source.reading_at = now + READING_S
+        return Routed(out, frames.encode(frames.ClockReading(clock.clock_id(), clock.now())))
 
     def collect(self) -> list[events.Event]:
         """The results of the jobs that are done."""
@@ -111,7 +119,9 @@ class Router:
         if state == source.state:
             return []
         source.state = state
-        sender = msgspec.structs.replace(at.sender, unix_time=round(time.time(), 3))
+        sender = msgspec.structs.replace(
+            at.sender, unix_time=round(time.time(), 3), monotonic_time=round(clock.now(), 3)
+        )
         return source.decoder.push(frames.Notice(at.array, at.emitted_s, state, detail, sender))
 
     def _interrupt(self, source: _Source, detail: str) -> list[events.Event]:

@@ -35,7 +35,7 @@ class Uplink:
         theirs = self._decoder_clock
         message.sender = frames.Sender(
             self._run, self._source_id, unix_time, self._meter.read(),
-            theirs.id, heard_at - theirs.most,
+            theirs.id, round(heard_at - theirs.most, 3),
         )  # fmt: skip
         try:
             self._link.socket.send(frames.encode(message), zmq.DONTWAIT)

@@ -129,6 +129,7 @@ class Decoder:
 
 def _stamped(event: Event, message: Message) -> Event:
     event.emitted_s, event.unix_time = round(message.emitted_s, 3), message.sender.unix_time
+    event.monotonic_time = message.sender.monotonic_time
     return event
 
 

@@ -66,6 +66,7 @@ class Moment(NamedTuple):
     azimuth_deg: float
     emitted_s: float
     unix_time: float | None
+    monotonic_time: float | None
 
 
 class Progress(NamedTuple):
@@ -205,6 +206,7 @@ def _keys(at: Moment) -> dict[str, Any]:
     return {
         "talker": at.talker.number, "azimuth_deg": at.azimuth_deg,
         "emitted_s": round(at.emitted_s, 3), "unix_time": at.unix_time,
+        "monotonic_time": at.monotonic_time,
     }  # fmt: skip
 
 

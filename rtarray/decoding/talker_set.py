@@ -92,7 +92,8 @@ class TalkerSet:
 
     def _moment(self, talker: TalkerDecoder, message: Message) -> Moment:
         state = self._states[talker.track.talker]
-        return Moment(state, azimuth_of(talker.track), message.emitted_s, message.sender.unix_time)
+        times = message.emitted_s, message.sender.unix_time, message.sender.monotonic_time
+        return Moment(state, azimuth_of(talker.track), *times)
 
     def _advance(self, talker: TalkerDecoder, at: Moment) -> list[Event]:
         if talker.has_ended(self._pause_s):

@@ -1,6 +1,5 @@
 """Model files, read and made ready."""
 
-import zlib
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -37,6 +36,6 @@ def _read(method: str, path: Path) -> Recogniser:
         raise InputError(
             f"cannot read the model {path}: {error.strerror}; check the path"
         ) from None
-    except (ValueError, KeyError, TypeError, zlib.error) as error:
+    except (ValueError, KeyError, TypeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"cannot use {path}: {cause}; give a file from `rtarray train`") from None

@@ -56,6 +56,12 @@ def test_transcribe_keeps_the_contract_and_tells_files_apart(processes, folder):
         (f"run --array linear6 --replay {DEMO} --position 0 1 0 --sector 0 90", "one or the other"),
         (f"run --array linear6 --replay {DEMO} --position 0 70 0", "in metres"),
         (f"transcribe {DEMO} --array linear6 --raw S8 16000", "one of S16_LE"),
+        (f"transcribe {DEMO} --array linear6 --phrase yes --method subband", "knows only digits"),
+        (f"run --array linear6 --replay {DEMO} --phrase (yes", "(yes"),
+        (
+            "capture --array linear6 --device none --phrase yes --method evidence",
+            "knows only digits",
+        ),
         (f"doctor --replay {DEMO}", "give --array"),
         ("monitor", "terminal"),
         ("profile line 4 35", "divide millimetres"),

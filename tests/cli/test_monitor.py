@@ -61,3 +61,13 @@ def test_it_fits_50_columns_and_shows_no_frozen_levels(monkeypatch):
     assert "…" not in drawn()
     monkeypatch.setattr(drawing, "STALE_S", -1)
     assert "no news" in drawn() and "ok" not in drawn()
+
+
+def test_it_shows_phrases_and_rejections():
+    screen, console = drawing.Monitor(), Console(width=100, file=io.StringIO())
+    keys = {"stream": "s", "talker": 1, "start_s": 0, "end_s": 0, "azimuth_deg": 0}
+    said = {"digits": "3", "text": "floor three", "phrase": "floor {number}"}
+    screen.take(events.Final(**keys, **said, confidence=1, words=[]))
+    screen.take(events.Rejected(**keys, reason="too_short"))
+    console.print(screen)
+    assert all(text in console.file.getvalue() for text in ("floor three", "rejected: too short"))

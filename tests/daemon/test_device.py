@@ -27,6 +27,7 @@ from support import (
 )
 
 import rtarray
+from rtarray.decoding.interruptions import FINDING_S
 from rtarray.profile import load_profile
 
 LIVE = ("run", "--array", "linear6", "--device", "array")
@@ -53,8 +54,9 @@ def test_real_speech_live_gives_what_transcribe_gives(
     plug_in(wav)
     processes.start("run", "--array", profile, "--device", "array", "--method", method)
     events = until(lambda event: event["emitted_s"] > seconds)
-    assert expected
-    assert results(events, seconds - 0.001) == expected
+    whole = [result for result in expected if result[3] > 0.9 + FINDING_S]  # clear of the opening
+    assert whole
+    assert results(events, seconds - 0.001) == whole
 
 
 @pytest.mark.parametrize("fault", ["unplug", "stall"])
@@ -81,7 +83,9 @@ def test_waiting_for_a_device(plug_in, processes, until):
     processes.start(*LIVE)
     assert "no input device" in until(state("interrupted"))[-1]["detail"]
     array.plug()
-    assert until(lambda event: event["type"] == "final")[-1]["digits"] == "4127"
+    assert (
+        until(lambda event: event["type"] == "final")[-1]["digits"] == "9350"
+    )  # the opening cuts 4127
 
 
 @pytest.mark.parametrize("child", [0, 1], ids=["decoder", "capture"])

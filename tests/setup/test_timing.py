@@ -27,8 +27,8 @@ def late(channels, samples, sound=SOUND):
 
 
 def drifting(ppm):
-    said = [(70, 1.3 + 2.6 * n, speech(name)) for n, name in enumerate(2 * NAMES)]
-    sound = free_field(RING.positions_m, 18, said)
+    said = [(70, 1.3 + 3.4 * n, speech(name)) for n, name in enumerate(2 * NAMES)]
+    sound = free_field(RING.positions_m, 22, said)
     sound[:, 2:] = soxr.resample(sound[:, 2:], 1e6, 1e6 + ppm)[: len(sound)]
     return sound
 
@@ -79,6 +79,6 @@ def test_a_status_says_so(sound, profile, words, recognisers):
 def test_once_that_is_known_each_string_comes_once(sound, recognisers):
     events = events_of(sound(), RING, recognisers["auto"])
     known_s = next(event.emitted_s for event in events if event.type == "status")
-    first = math.ceil((known_s - 1.3) / 2.6)
-    heard = [final.digits for final in finals(events) if final.start_s > 1.2 + 2.6 * first]
+    first = math.ceil((known_s - 1.3) / 3.4)
+    heard = [final.digits for final in finals(events) if final.start_s > 1.2 + 3.4 * first]
     assert heard and heard == list(2 * NAMES)[first:]
