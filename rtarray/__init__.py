@@ -11,17 +11,20 @@ from rtarray.events import Audio, Event, Final, Gap, Partial, Rejected, Status, 
 
 if TYPE_CHECKING:
     from rtarray.api import Transcriber, transcribe
+    from rtarray.daemon.controller import expect, expect_async
     from rtarray.daemon.subscriber import Subscriber, subscribe
 else:
     # Loaded on first use: a subscriber needs no kernels.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"rtarray has no {name}")
-        module = "daemon.subscriber" if name in ("Subscriber", "subscribe") else "api"
+        modules = dict.fromkeys(("Subscriber", "subscribe"), "daemon.subscriber")
+        modules |= dict.fromkeys(("expect", "expect_async"), "daemon.controller")
+        module = modules.get(name, "api")
         return getattr(import_module(f"rtarray.{module}"), name)
 
 
 __all__ = [
     "Audio", "Event", "Final", "Gap", "InputError", "Partial", "Rejected", "Status", "Subscriber",
-    "Talkers", "Transcriber", "Word", "subscribe", "transcribe",
+    "Talkers", "Transcriber", "Word", "expect", "expect_async", "subscribe", "transcribe",
 ]  # fmt: skip

@@ -14,7 +14,7 @@ from rtarray.profile import Profile, listening_with, load_profile
 type Name = str | PathLike[str]
 
 
-class Expected(TypedDict, total=False):
+class Settings(TypedDict, total=False):
     """Each replaces the same setting in the profile's [listening]."""
 
     length: int | tuple[int, int]
@@ -23,9 +23,9 @@ class Expected(TypedDict, total=False):
 
 
 def _prepared(
-    array: Name, method: str, model: Name | None, expected: Expected
+    array: Name, method: str, model: Name | None, settings: Settings
 ) -> tuple[Profile, Recogniser]:
-    profile = listening_with(load_profile(array), **expected)
+    profile = listening_with(load_profile(array), **settings)
     method_named(method).check(profile.listening)
     return profile, load_recogniser(method, Path(model) if model else None)
 
@@ -41,9 +41,9 @@ class Transcriber(pipeline.Pipeline):
         method: str = "auto",
         model: Name | None = None,
         audio: bool = False,
-        **expected: Unpack[Expected],
+        **settings: Unpack[Settings],
     ) -> None:
-        profile, recogniser = _prepared(array, method, model, expected)
+        profile, recogniser = _prepared(array, method, model, settings)
         super().__init__(profile, rate_hz, recogniser, audio=audio)
 
 
@@ -54,7 +54,7 @@ def transcribe(
     method: str = "auto",
     model: Name | None = None,
     audio: bool = False,
-    **expected: Unpack[Expected],
+    **settings: Unpack[Settings],
 ) -> Iterator[Event]:
     """The events of a recording, or of a folder of mono files, as they come."""
-    return pipeline.transcribe(Path(path), *_prepared(array, method, model, expected), audio=audio)
+    return pipeline.transcribe(Path(path), *_prepared(array, method, model, settings), audio=audio)

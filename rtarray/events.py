@@ -5,6 +5,8 @@ from typing import Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from rtarray.expectation import Expectation
+
 VERSION = 1
 
 
@@ -125,10 +127,11 @@ State = Literal["waiting", "listening", "interrupted", "ended"]
 
 
 class Status(Event, kw_only=True):
-    """A change in whether audio flows, or in what is wrong with it."""
+    """A change in whether audio flows, in what is wrong with it, or in what is expected."""
 
     state: State
     detail: str = ""
+    expected: Expectation | None = None
 
 
 AnyEvent = Partial | Final | Rejected | Talkers | Gap | Status | Audio

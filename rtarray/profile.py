@@ -70,6 +70,10 @@ class Listening(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_
         if isinstance(self.length, tuple) and self.length[0] > self.length[1]:
             raise ValueError("the fewest digits are more than the most; swap them")
 
+    def is_in_sector(self, azimuth_deg: float) -> bool:
+        first_deg, last_deg = self.sector_deg or (0, 0)
+        return (azimuth_deg - first_deg) % 360 <= ((last_deg - first_deg) % 360 or 360)
+
 
 class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]

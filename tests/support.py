@@ -168,6 +168,24 @@ def taken_until(subscriber, is_last, timeout_s=45):
     return events
 
 
+@contextmanager
+def talking_to(processes, *options):
+    """A capture that hears each clip of tests/data that it is given, and then quiet."""
+    raw = ("--replay", "-", "--raw", "FLOAT_LE", RATE, "--speed", 0)
+    capture = processes.start(
+        "capture", "--array", "linear6", *raw, *options, stdin=subprocess.PIPE
+    )
+
+    def say(name, azimuth_deg=70):
+        said = [(azimuth_deg, 0.6, speech(name))]
+        samples = free_field(line(6, 0.0425), 2.6 + len(said[0][2]) / RATE, said)
+        capture.stdin.buffer.write(samples.tobytes())
+        capture.stdin.flush()
+
+    yield say
+    capture.kill()
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

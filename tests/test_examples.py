@@ -6,14 +6,24 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from queue import Queue
 
 import pytest
 import soundfile
-from paho.mqtt.client import CallbackAPIVersion, Client
-from support import DEMO, DEMO_DIGITS, RATE, ROOT, free_port, require
+from support import (
+    DEMO,
+    DEMO_DIGITS,
+    RATE,
+    ROOT,
+    require,
+    state,
+    taken_until,
+    talking_to,
+)
+
+import rtarray
 
 EXAMPLES = ROOT / "examples"
+CODE = "What is your four-digit code?"
 REPLAY = ("capture", "--array", "linear6", "--replay", DEMO, "--speed", 0)
 
 
@@ -48,27 +58,36 @@ def test_the_subscriber_in_c(processes, folder):
     assert sorted(json.loads(line)["digits"] for line in lines) == DEMO_DIGITS
 
 
-def test_the_mqtt_bridge(processes, endpoint):
-    mosquitto, port = shutil.which("mosquitto", path="/usr/sbin:/usr/bin"), free_port()
-    require(mosquitto, "mosquitto")
-    processes.program(mosquitto, "-p", port)
-    client, got = Client(CallbackAPIVersion.VERSION2), Queue()
-    client.on_connect = lambda *_: client.subscribe("rtarray/#", qos=1)
-    client.on_subscribe = lambda *_: got.put(None)
-    client.on_message = lambda _, __, message: got.put(message)
-    client.connect_async("127.0.0.1", port)
-    client.loop_start()
-    processes.callback(client.loop_stop)
-    got.get(timeout=30)
-    processes.program(sys.executable, EXAMPLES / "mqtt_bridge.py", port, endpoint)
+@pytest.mark.parametrize(
+    ("example", "answers", "lines"),
+    [
+        (
+            "kiosk.py",
+            ["21", "3590", "no", "double-4553", "yes"],
+            [CODE, "Sorry, I missed that.", CODE, "Is it 3590?", CODE, "Is it 4553?", "Opening locker 4553."],
+        ),
+        (
+            "lift.py",
+            ["floor-3", "cancel", "yes", "21"],
+            ["Which floor?", "Going to 3.", "Cancelled.", "Which floor?", "Going to 21."],
+        ),
+    ],
+)  # fmt: skip
+def test_the_dialogues(example, answers, lines, processes, endpoint):
+    """Each answer is played once the program has asked for it."""
     processes.start("decode")
-    assert json.loads(got.get(timeout=60).payload)["state"] == "waiting"
-    processes.start(*REPLAY)
-    finals = []
-    while len(finals) < len(DEMO_DIGITS):
-        if (message := got.get(timeout=60)).topic == "rtarray/linear6/final":
-            finals.append(json.loads(message.payload)["digits"])
-    assert sorted(finals) == DEMO_DIGITS
+    control = endpoint.replace("events", "control")
+    with rtarray.subscribe(endpoint) as subscriber:
+        taken_until(subscriber, state("waiting"))
+    program = processes.program(sys.executable, EXAMPLES / example, endpoint, control)
+    heard = [program.stdout.readline().strip()]
+    with talking_to(processes) as say:
+        for answer in answers:
+            say(answer)
+            heard.append(program.stdout.readline().strip())
+            if heard[-1].startswith("Sorry"):
+                heard.append(program.stdout.readline().strip())
+    assert heard == lines
 
 
 def test_the_readmes_way_with_shuffled_channels(plug_in, processes, folder):

@@ -47,7 +47,11 @@ TESTS = {
     "correction": "Four one two, no sorry, three seven.",
     "years-ago": "Twenty years ago.",
     "cancel": "Cancel.",
+    "yes": "Yes.",
 }
+DIALOGUE = [
+    (80, 103, [(0.5, "Floor twenty one, please."), (3.3, "No."), (5.0, "Twelve."), (7.3, "Yes.")])
+]
 # Harder than the demo: the rival starts during the first word, and a "zero" is hurried.
 EARLY_RIVAL = [
     (60, 101, [DEMO[0][2][0], (3.6, "nine, three five zero."), DEMO[0][2][2]]),
@@ -67,6 +71,7 @@ def main(styles: Path) -> None:
     for path, talkers in (
         ("rtarray/demo/two-talkers", DEMO),
         ("tests/data/early-rival", EARLY_RIVAL),
+        ("rtarray/demo/dialogue", DIALOGUE),
     ):
         rng, places = np.random.default_rng(0), [Place(talker[0]) for talker in talkers]
         room = Room(load_profile("linear6").positions_m, places, 0, 0.3, rng)

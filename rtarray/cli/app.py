@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from rtarray.cli import daemon, devices, lab, listen, profiles, transcribe
+from rtarray.cli import control, daemon, devices, lab, listen, profiles, transcribe
 from rtarray.errors import BAD_INPUT, InputError, discard, report
 
 app = typer.Typer(
@@ -18,7 +18,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    daemon.demo, daemon.run, listen.listen, listen.monitor, transcribe.transcribe,
+    daemon.demo, daemon.run, listen.listen, listen.monitor, control.expect, control.mqtt,
+    transcribe.transcribe,
     devices.devices, devices.doctor, devices.record, devices.inspect,
     daemon.capture, daemon.decode, daemon.hub, daemon.keys,
     lab.simulate, lab.evaluate, lab.voices, lab.train, lab.reproduce,

@@ -2,6 +2,8 @@
 
 import sys
 
+import msgspec
+
 from rtarray import events
 from rtarray.errors import printable
 
@@ -15,6 +17,16 @@ GAPS = {
 
 def print_json(event: events.Event) -> None:
     print(events.encode(event).decode(), flush=True)
+
+
+def describe_expected(status: events.Status) -> str:
+    if not (expected := status.expected):
+        return ""
+    keys = msgspec.to_builtins(expected)
+    told = ", ".join(
+        f"{key} {msgspec.json.encode(value).decode():.60}" for key, value in keys.items()
+    )
+    return "muted" if expected.mute else f"expecting {told}"
 
 
 class Display:
@@ -53,5 +65,6 @@ class Display:
         if isinstance(event, events.Gap):
             return f"{event.start_s:7.2f} s  {GAPS[event.cause].format(event.end_s)}"
         if isinstance(event, events.Status) and self._shows_status:
-            return f"{event.state}: {event.detail}" if event.detail else event.state
+            notes = "; ".join(filter(None, [event.detail, describe_expected(event)]))
+            return f"{event.state}: {notes}" if notes else event.state
         return ""

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from rtarray import events
+from rtarray.cli.display import describe_expected
 from rtarray.errors import printable
 
 COLOURS = ("cyan", "magenta", "yellow", "green", "blue")
@@ -83,6 +84,8 @@ def _panel(stream: _Stream, width: int) -> Panel:
     else:
         columns.add_row(Group(talkers, mics))
     parts: list[RenderableType] = [_compass(latest.talkers, width - 4), "", columns]
+    if expected := describe_expected(stream.status):
+        parts.insert(0, Text(printable(expected), "yellow"))
     if stream.status.detail:
         parts.insert(0, Text(printable(stream.status.detail), "red"))
     word = "no news from the daemon" if is_stale else state

@@ -70,12 +70,12 @@ Position = Annotated[
 ]
 
 
-def _lengths(text: str) -> int | tuple[int, ...]:
+def lengths_of(text: str) -> int | tuple[int, int]:
     match = re.fullmatch(r" *([0-9]{1,2})(?: *- *([0-9]{1,2}))? *", text)
     lengths = tuple(int(n) for n in match.groups() if n) if match else (0,)
     if not all(1 <= length <= MAX_LENGTH for length in lengths):
         raise InputError(f"--length is {text!r}; give 1 to {MAX_LENGTH} digits, as 4 or 4-6")
-    return lengths if len(lengths) > 1 else lengths[0]
+    return (lengths[0], lengths[1]) if len(lengths) > 1 else lengths[0]
 
 
 def profile_with(
@@ -91,7 +91,7 @@ def profile_with(
         load_profile(array),
         sector_deg=sector,
         ignore_deg=ignore,
-        length=None if length is None else _lengths(length),
+        length=None if length is None else lengths_of(length),
         position_m=position,
         pause_s=pause,
         phrases=phrase,

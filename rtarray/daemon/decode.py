@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import zmq
 
+from rtarray.daemon.control import open_control, serve
 from rtarray.daemon.publisher import Publisher, open_publisher
 from rtarray.daemon.router import Router
 from rtarray.daemon.service import Notifier
@@ -12,7 +13,9 @@ from rtarray.daemon.settings import DecodeSettings
 from rtarray.daemon.transport import Socket, bound
 from rtarray.daemon.warmup import warm_decoder
 from rtarray.daemon.worker import Worker
+from rtarray.decoding.phrases import Phrases
 from rtarray.events import Event
+from rtarray.expectation import Reply, Request
 from rtarray.methods.loading import load_recogniser
 
 QUEUE_BLOCKS = 64
@@ -25,10 +28,16 @@ def decode(settings: DecodeSettings, notifier: Notifier) -> None:
     options = {zmq.RCVHWM: QUEUE_BLOCKS, zmq.TCP_KEEPALIVE: 1, zmq.TCP_KEEPALIVE_IDLE: 10}
     with open_publisher(settings.publish, keys) as publisher:
         warm_decoder(recogniser)
-        with bound(zmq.ROUTER, settings.frames, keys, "arrays", options) as inlet:
+        if recogniser.takes_phrases:
+            Phrases(["yes"])  # which loads their parser, so that the first request need not
+        worker = Worker()
+        router = Router(recogniser, worker.submit, settings.expectations)
+        with (
+            bound(zmq.ROUTER, settings.frames, keys, "arrays", options) as inlet,
+            open_control(settings.control, settings.is_control_default, keys) as control,
+        ):
             notifier.ready()
-            worker = Worker()
-            _serve(Router(recogniser, worker.submit), worker, inlet, publisher, notifier)
+            _serve(router, worker, inlet, control, publisher, notifier)
 
 
 def _waking_time() -> Iterator[float]:
@@ -41,12 +50,25 @@ def _waking_time() -> Iterator[float]:
 
 
 def _serve(
-    router: Router, worker: Worker, inlet: Socket, publisher: Publisher, notifier: Notifier
+    router: Router,
+    worker: Worker,
+    inlet: Socket,
+    control: Socket | None,
+    publisher: Publisher,
+    notifier: Notifier,
 ) -> None:
-    poller, clock, tended_at = zmq.Poller(), _waking_time(), 0.0
+    poller, clock, tended_at, deferred = zmq.Poller(), _waking_time(), 0.0, 0
     poller.register(inlet, zmq.POLLIN)
     poller.register(publisher.socket, zmq.POLLIN)
     poller.register(worker.descriptor, zmq.POLLIN)
+    if control:
+        poller.register(control, zmq.POLLIN)
+
+    def answer(request: Request) -> Reply:
+        reply, statuses = router.expect(request)
+        out.extend(statuses)
+        return reply
+
     while True:
         readable, now = dict(poller.poll(int(1000 * TEND_S))), next(clock)
         out: list[Event] = []
@@ -60,6 +82,11 @@ def _serve(
             out += routed
             if reply is not None:
                 inlet.send_multipart([sender, reply])
+        # What is still queued was said before the request, so that goes first.
+        if control and control in readable:
+            deferred = deferred + 1 if inlet.poll(0) and deferred < QUEUE_BLOCKS else 0
+            if not deferred:
+                serve(control, answer)
         if now - tended_at > TEND_S:
             notifier.feed_watchdog()
             if not inlet.poll(0):  # a source is not silent just because this process is behind

@@ -1,9 +1,10 @@
 """CURVE keys, in a folder for each party.
 
-    server/   own.key_secret  server.key  arrays/NAME.key  subscribers/NAME.key
+    server/   own.key_secret  server.key  ROLE/NAME.key
     NAME/     own.key_secret  server.key
 
-An array's key may only send frames, and a subscriber's only receive events.
+An array's key may only send frames, a subscriber's only receive events, and a controller's only say
+what is expected.
 """
 
 import logging
@@ -20,7 +21,7 @@ import zmq.auth
 
 from rtarray.errors import InputError
 
-Role = Literal["arrays", "subscribers"]
+Role = Literal["arrays", "subscribers", "controllers"]
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,8 @@ def make_keys(folder: Path, names: Mapping[Role, Sequence[str]]) -> list[Path]:
                 made.append(new.rename(server))
             for name in ("own.key", "own.key_secret"):
                 _load(server / name)
+            if names.get("controllers"):  # a hub passes their requests on
+                _allow(server, server, "controllers")
             for role, given in names.items():
                 for name in given:
                     new = Path(scratch, name)
@@ -117,7 +120,9 @@ def secure_server(socket: zmq.Socket[bytes], keys: Path, role: Role) -> Iterator
 
     secret = _load(keys / "own.key_secret")[1]
     if not (keys / role).is_dir():
-        raise InputError(f"{keys} lists no {role}; give --keys the folder named server")
+        raise InputError(
+            f"{keys} lists no {role}; give --keys the folder named server, with one in it"
+        )
     allowed = _AllowList(keys / role)
     authenticator = ThreadAuthenticator(socket.context)
     authenticator.start()

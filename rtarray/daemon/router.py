@@ -4,16 +4,20 @@ import logging
 import secrets
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from rtarray import clock, events, frames
+from rtarray.daemon.expectations import Expectations
 from rtarray.daemon.service import LoadMeter
 from rtarray.decoding.decoder import Decoder
+from rtarray.decoding.question import question_of
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.results import Submit, at_once
 from rtarray.errors import InputError
+from rtarray.expectation import Reply, Request
 from rtarray.methods.loading import load_recogniser
 
 MAX_SOURCES = 256
@@ -39,9 +43,12 @@ class Routed(NamedTuple):
 
 
 class Router:
-    def __init__(self, first: Recogniser, submit: Submit = at_once) -> None:
-        self._submit = submit
-        self._recognisers = {first.method: first}
+    def __init__(
+        self, first: Recogniser, submit: Submit = at_once, kept_in: Path | None = None
+    ) -> None:
+        """Expectations are `kept_in` that file."""
+        self._submit, self._expectations = submit, Expectations(kept_in)
+        self._recognisers, self._takes_phrases = {first.method: first}, first.takes_phrases
         self._sources: dict[str, _Source] = {}
         self._meter, self._dropped = LoadMeter(), 0
 
@@ -75,6 +82,7 @@ class Router:
             if len(self._sources) - len(replaced) >= MAX_SOURCES:
                 self._make_room()
             decoder = Decoder(self._recogniser, secrets.token_hex(4), bool(replaced), self._submit)
+            decoder.expect(self._expectations.of(message.array))
             source = _Source(decoder, message)
         else:
             replaced = []
@@ -105,6 +113,27 @@ class Router:
     def collect(self) -> list[events.Event]:
         """The results of the jobs that are done."""
         return [event for source in self._sources.values() for event in source.decoder.collect()]
+
+    def expect(self, request: Request) -> tuple[Reply, list[events.Event]]:
+        """A request that is refused changes nothing."""
+        sources = [s for s in self._sources.values() if request.array in (None, s.last.array)]
+        arrays, expected = tuple(sorted({s.last.array for s in sources})), request.expectation
+        try:
+            if request.array is not None and not sources:
+                raise ValueError(f"no array is called {request.array!r}; give its profile's name")
+            question_of(b"", expected, bool(sources) or self._takes_phrases, 0.0)
+            for source in sources:
+                source.decoder.check_expectation(expected)
+            if request.dry_run:
+                return Reply(True, arrays), []
+            self._expectations.set(request.array, expected)
+        except ValueError as error:
+            return Reply(False, arrays, str(error)), []
+        except OSError as error:
+            return Reply(
+                False, arrays, f"cannot keep it in {error.filename}: {error.strerror}; make room"
+            ), []
+        return Reply(True, arrays), [e for s in sources for e in s.decoder.expect(expected)]
 
     def _make_room(self) -> None:
         run, oldest = min(self._sources.items(), key=lambda item: item[1].heard_at)

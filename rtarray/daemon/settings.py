@@ -30,3 +30,6 @@ class DecodeSettings:
     keys: Path | None = None
     method: str = "auto"  # made ready at the start; others are when their frames first come
     model: Path | None = None
+    control: str = ""
+    is_control_default: bool = True
+    expectations: Path | None = None  # the file in which they outlive the process

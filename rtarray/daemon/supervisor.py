@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 
 from rtarray.daemon.hub import Hub, open_hub
 from rtarray.daemon.process import STOP_S, run_half, start_logging, stop_on_signals
@@ -82,7 +83,13 @@ def supervise(
     with tempfile.TemporaryDirectory(prefix="rtarray-") as folder:
         frames, events = f"ipc://{folder}/frames", f"ipc://{folder}/events"
         children = [
-            _Child("decoder", replace(decode, frames=frames, publish=events, keys=None), log_level),
+            _Child(
+                "decoder",
+                replace(
+                    decode, frames=frames, publish=events, expectations=Path(folder, "expected")
+                ),
+                log_level,
+            ),
             _Child("capture", replace(capture, frames=frames), log_level),
         ]
         with suppress(KeyboardInterrupt), open_hub([events], decode.publish, decode.keys) as hub:

@@ -20,6 +20,7 @@ from rtarray.errors import InputError
 from rtarray.frames import MAX_MESSAGE_BYTES
 
 SERVICE_EVENTS = "ipc:///run/rtarray/events"  # where the systemd units publish
+SERVICE_CONTROL = "ipc:///run/rtarray/control"
 LINGER_MS = 500
 RETRY_S = 1.0
 # Without these, TCP takes many minutes to notice a cut link, and as long to try it again.

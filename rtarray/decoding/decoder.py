@@ -1,17 +1,17 @@
 """Blocks of frames in, events out, for one stream: search, endpoint, rescore, parse, accept."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from rtarray.decoding.interruptions import Interruptions
+from rtarray.decoding.question import Question, question_of
 from rtarray.decoding.recogniser import Recogniser
-from rtarray.decoding.results import (
-    Submit,
-    at_once,
-)
-from rtarray.decoding.talker_set import TalkerSet, azimuth_of, expectation_of
-from rtarray.events import Audio, Event, Gap, Status, TalkerEntry, Talkers
+from rtarray.decoding.results import Submit, at_once
+from rtarray.decoding.talker_set import TalkerSet, azimuth_of
+from rtarray.events import Audio, Event, Gap, State, Status, TalkerEntry, Talkers
+from rtarray.expectation import Expectation
 from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track
 from rtarray.frontend.stft import (
     BLOCK,
@@ -25,6 +25,7 @@ from rtarray.frontend.stft import (
 )
 
 MOST_FRAMES = 512  # of one track in a block
+UNDER_WAY_S = 0.1  # of audio that has been heard, and has not yet come here
 
 
 class Decoder:
@@ -45,11 +46,14 @@ class Decoder:
         self._submit, self._interruptions = submit, Interruptions()
         self._talkers: TalkerSet | None = None
         self._next = (0.0, 0)  # the origin and index of the block that is due
-        self._array, self._heard_s, self._seq, self._trouble = "", 0.0, 0, ""
+        self._heard_s, self._seq, self._trouble = 0.0, 0, ""
+        self._latest: Message | None = None
+        self._status, self._listening = Status(state="listening"), b""
+        self._expected, self._misfit = Expectation(), ""
 
     def push(self, message: Message) -> list[Event]:
         """A block from elsewhere must have passed `check`."""
-        self._array = message.array
+        self._latest = message
         events = self._notice(message) if isinstance(message, Notice) else self._block(message)
         return self._numbered(events)
 
@@ -57,11 +61,41 @@ class Decoder:
         """The events that were waiting for verdicts which have since been reached."""
         return self._numbered(self._talkers.results.collect() if self._talkers else [])
 
+    def check_expectation(self, expected: Expectation) -> None:
+        """Raises ValueError if it cannot be followed."""
+        takes_phrases = not self._talkers or self._talkers.recogniser.takes_phrases
+        question_of(self._listening, expected, takes_phrases, 0.0)
+
+    def expect(self, expected: Expectation) -> list[Event]:
+        """From now on. Nothing that was begun earlier gives a final any more."""
+        self._expected = expected
+        if self._talkers:
+            from_s = self._heard_s + UNDER_WAY_S
+            self._talkers.results.ask(self._question(self._talkers.recogniser, from_s))
+        if not self._latest:
+            return []
+        return self._numbered([self._announce(self._status.state, self._status.detail)])
+
+    def _question(self, recogniser: Recogniser, from_s: float) -> Question:
+        """An array that came later, and cannot follow what is expected, is muted."""
+        try:
+            self._misfit = ""
+            return question_of(self._listening, self._expected, recogniser.takes_phrases, from_s)
+        except ValueError as error:
+            self._misfit = f"muted, as {error}"
+            return question_of(b"", Expectation(mute=True), False, from_s)
+
+    def _announce(self, state: State, detail: str) -> Event:
+        assert self._latest
+        expected = None if self._expected == Expectation() else self._expected
+        self._status = Status(state=state, detail=detail, expected=expected)
+        return _stamped(self._status, self._latest)
+
     def _numbered(self, events: list[Event]) -> list[Event]:
         for event in events:
             if not isinstance(event, Audio):  # which few subscribers get
                 event.seq = self._seq = self._seq + 1
-            event.array, event.stream = self._array, self._stream
+            event.array, event.stream = self._latest.array if self._latest else "", self._stream
         return events
 
     def _notice(self, notice: Notice) -> list[Event]:
@@ -71,12 +105,15 @@ class Decoder:
             if notice.state == "interrupted":
                 self._next = (-1.0, 0)  # so a gap follows
         self._trouble = ""
-        return [*events, _stamped(Status(state=notice.state, detail=notice.detail), notice)]
+        return [*events, self._announce(notice.state, notice.detail)]
 
     def _block(self, block: Block) -> list[Event]:
         if not self._talkers:
             recogniser = self._recogniser_for(block.method)
-            self._talkers = TalkerSet(recogniser, self._interruptions, self._submit)
+            self._listening = block.listening
+            self._talkers = TalkerSet(
+                recogniser, self._question(recogniser, -math.inf), self._interruptions, self._submit
+            )
             if block.sender.source_id:  # a device opens on whatever is being said
                 self._interruptions.resume(0.0)
         results: list[Event] = []
@@ -86,16 +123,17 @@ class Decoder:
             events.append(self._gap(block))
         self._next, self._heard_s = (block.origin_s, block.index + 1), block.emitted_s
         self._interruptions.push(block.emitted_s, block.silent_s)
-        if block.trouble != self._trouble:
-            self._trouble = block.trouble
-            events.append(Status(state="listening", detail=block.trouble))
+        if (trouble := self._misfit or block.trouble) != self._trouble:
+            self._trouble = trouble
+            events.append(self._announce("listening", trouble))
+        question = self._talkers.results.question
+        tracks = [t for t in block.tracks if question.listening.is_in_sector(t.azimuth_deg)]
+        shown = [] if question.is_muted else tracks
         if block.offers_audio:
-            events += [_audio(track, block.origin_s) for track in block.tracks]
-        results += [_stamped(event, block) for event in events] + self._talkers.push(block)
+            events += [_audio(track, block.origin_s) for track in shown]
+        results += [_stamped(event, block) for event in events] + self._talkers.push(block, tracks)
         if block.index % TALKERS_EVERY == TALKERS_EVERY - 1:
-            entries = [
-                TalkerEntry(t.talker, azimuth_of(t), round(t.activity, 2)) for t in block.tracks
-            ]
+            entries = [TalkerEntry(t.talker, azimuth_of(t), round(t.activity, 2)) for t in shown]
             results.append(_stamped(Talkers(talkers=entries, mics=block.mics), block))
         return results
 
@@ -106,7 +144,8 @@ class Decoder:
             raise ValueError("the method has changed")
         if len({track.talker for track in block.tracks}) < len(block.tracks):
             raise ValueError("a talker has two tracks")
-        expectation_of(block.listening)
+        if not self._talkers:
+            question_of(block.listening, Expectation(), recogniser.takes_phrases, 0.0)
         for track in block.tracks:
             blocks, rest = divmod(len(track.features), 4 * recogniser.width * BLOCK_FRAMES)
             if rest or not 0 < blocks * BLOCK_FRAMES <= MOST_FRAMES:

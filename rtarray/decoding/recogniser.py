@@ -26,6 +26,7 @@ class Recogniser:
     calibrate: Callable[[float], float] = float  # the posterior of a word on the best path
     word_confidence: WordConfidence | None = None
     needs_beams: bool = False
+    takes_phrases: bool = False
 
     @property
     def method(self) -> str:

@@ -1,16 +1,14 @@
 """One stream's talkers: their frames are searched together, and their endpoints become results."""
 
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
 from rtarray.decoding.echoes import is_echo
-from rtarray.decoding.endpoint import PAUSE_S, SHORT_PAUSE_S
-from rtarray.decoding.grammar import Grammar
+from rtarray.decoding.endpoint import SHORT_PAUSE_S
 from rtarray.decoding.interruptions import Interruptions
 from rtarray.decoding.path import PathWord
-from rtarray.decoding.phrases import grammar_of
+from rtarray.decoding.question import Question
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.results import (
     Endpoint,
@@ -23,17 +21,9 @@ from rtarray.decoding.results import (
 )
 from rtarray.decoding.talker import TalkerDecoder
 from rtarray.events import Event, Reason
-from rtarray.frames import Block, Message, Track, decode_listening
-from rtarray.profile import Listening
+from rtarray.frames import Block, Message, Track
 
 FAINTEST = 0.25  # the confidence of a word on the best path that counts as said
-
-
-@lru_cache(maxsize=256)
-def expectation_of(encoded: bytes) -> tuple[Grammar, float]:
-    """A block's grammar and pause. Raises ValueError."""
-    listening = decode_listening(encoded) if encoded else Listening()
-    return grammar_of(listening), listening.pause_s or PAUSE_S
 
 
 def azimuth_of(track: Track) -> float:
@@ -42,23 +32,30 @@ def azimuth_of(track: Track) -> float:
 
 class TalkerSet:
     def __init__(
-        self, recogniser: Recogniser, interruptions: Interruptions, submit: Submit
+        self,
+        recogniser: Recogniser,
+        question: Question,
+        interruptions: Interruptions,
+        submit: Submit,
     ) -> None:
         self.recogniser, self._interruptions = recogniser, interruptions
-        self._scorer, self.results = recogniser.scorer(), Results(recogniser.decide, submit)
+        self._scorer, self.results = (
+            recogniser.scorer(),
+            Results(recogniser.decide, question, submit),
+        )
         self._talkers: dict[int, TalkerDecoder] = {}
         self._states: dict[int, TalkerState] = {}
-        self._grammar, self._pause_s = expectation_of(b"")
 
-    def push(self, block: Block) -> list[Event]:
-        self._grammar, self._pause_s = expectation_of(block.listening)
+    def push(self, block: Block, tracks: list[Track]) -> list[Event]:
+        """`tracks` are those of the block that are listened to."""
+        longest_s = self.results.question.grammar.longest_s
         features = {
             track.talker: np.frombuffer(track.features, "<f4").reshape(-1, self.recogniser.width)
-            for track in block.tracks
+            for track in tracks
         }
         events = self._remove(sorted(self._talkers.keys() - features.keys()), block, None)
         scores = self._scorer.push(features)
-        for track in block.tracks:
+        for track in tracks:
             number = track.talker
             if number not in self._talkers:
                 self._talkers[number] = TalkerDecoder(
@@ -66,7 +63,7 @@ class TalkerSet:
                 )
                 self._states[number] = TalkerState(number)
             self._talkers[number].push(
-                track, features[number], scores[number], block.emitted_s, self._grammar.longest_s
+                track, features[number], scores[number], block.emitted_s, longest_s
             )
         for talker in self._talkers.values():
             if talker.endpointer.spans:
@@ -96,13 +93,13 @@ class TalkerSet:
         return Moment(state, azimuth_of(talker.track), *times)
 
     def _advance(self, talker: TalkerDecoder, at: Moment) -> list[Event]:
-        if talker.has_ended(self._pause_s):
+        if talker.has_ended(self.results.question.pause_s):
             endpoint = self._endpoint(talker, at, is_closed=True)
             talker.close()
             return self.results.push(endpoint)
         events = self.results.push(self._progress(talker, at))
         if (
-            self._grammar.may_end_early
+            self.results.question.grammar.may_end_early
             and talker.silence_s() >= SHORT_PAUSE_S
             and talker.endpointer.is_new_pause()
         ):
@@ -128,7 +125,9 @@ class TalkerSet:
 
     def _progress(self, talker: TalkerDecoder, at: Moment) -> Progress:
         is_shown = (
-            self._grammar.takes_numbers and not talker.is_conversation and not talker.is_overlong
+            self.results.question.grammar.takes_numbers
+            and not talker.is_conversation
+            and not talker.is_overlong
         )
         words = self._said(talker, talker.digit_words()) if is_shown else []
         if words and self._is_echo(talker, words):
@@ -151,7 +150,7 @@ class TalkerSet:
         self, talker: TalkerDecoder, at: Moment, is_closed: bool, flaw: Reason | None = None
     ) -> Endpoint:
         span_s, words = talker.span_s, talker.digit_words()
-        nothing = Endpoint(at, span_s, None, self._grammar, is_closed)
+        nothing = Endpoint(at, span_s, None, is_closed)
         if talker.is_conversation:
             return nothing._replace(is_conversation=True)
         if talker.is_overlong:
@@ -168,7 +167,7 @@ class TalkerSet:
                 word._replace(name=name) if word is words[0] else word for word in utterance.path
             ]
             utterance = replace(utterance, path=path)
-        if self._interruptions.cuts(utterance, self._pause_s):
+        if self._interruptions.cuts(utterance, self.results.question.pause_s):
             flaw = "cut"
         weights = {word.start: self._band_weights(talker, word) for word in words}
         return nothing._replace(utterance=utterance, flaw=flaw, band_weights=weights)

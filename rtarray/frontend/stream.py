@@ -115,8 +115,4 @@ class Frontend:
 def is_wanted(azimuth_deg: float, listening: Listening) -> bool:
     if listening.position_m:
         return False
-    if listening.sector_deg:
-        first_deg, last_deg = listening.sector_deg
-        if (azimuth_deg - first_deg) % 360 > ((last_deg - first_deg) % 360 or 360):
-            return False
     return all(degrees_apart(azimuth_deg, deg) > IGNORED_DEG for deg in listening.ignore_deg)

@@ -72,7 +72,8 @@ class Auto(Method):
             AnySpeech,
             acceptance.TwoPasses(rescorer(arrays, graph), acceptance.Acceptance(arrays)),
             word_confidence=confidence.WordConfidence(arrays, graph),
-            needs_beams=True,
+            needs_beams=self.needs_beams,
+            takes_phrases=self.takes_phrases,
         )
 
     def warm_decoder(self, recogniser: Recogniser) -> None:

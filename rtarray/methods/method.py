@@ -11,10 +11,12 @@ from rtarray.acoustic.scorers import Scorer
 from rtarray.acoustic.units import Graph
 from rtarray.decoding.acceptance import OnePass
 from rtarray.decoding.endpoint import DigitsOnly
-from rtarray.decoding.phrases import grammar_of
+from rtarray.decoding.question import question_of
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.search import Search
 from rtarray.errors import InputError
+from rtarray.expectation import Expectation
+from rtarray.frames import encode
 from rtarray.frontend.features import Features
 from rtarray.frontend.spatial.geometry import Geometry
 from rtarray.frontend.stft import BLOCK, BLOCK_FRAMES, RATE_HZ
@@ -52,10 +54,8 @@ class Method(ABC):
         search.best_path(0)
 
     def check(self, listening: Listening) -> None:
-        if listening.phrases and not self.takes_phrases:
-            raise InputError(f"{self.name} knows only digits; leave out the phrases, or the method")
         try:
-            grammar_of(listening)
+            question_of(encode(listening), Expectation(), self.takes_phrases, 0.0)
         except ValueError as error:
             raise InputError(str(error)) from None
 

@@ -1,6 +1,7 @@
 """The front end and the decoder in one process: samples in, events out."""
 
 from collections.abc import Iterable, Iterator
+from typing import Unpack
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rtarray.decoding.decoder import Decoder
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.errors import InputError
 from rtarray.events import Event
+from rtarray.expectation import Expectation, Expected, checked
 from rtarray.frames import Message
 from rtarray.frontend.stream import Frontend
 from rtarray.methods import method_named
@@ -30,7 +32,8 @@ class Pipeline:
         check_rate(rate_hz, "the audio")
         self._channels, self._has_ended = profile.channels, False
         rate_hz = round(rate_hz)
-        frontend = Frontend(profile, rate_hz, method_named(recogniser.method), audio)
+        self._listening, self._method = profile.listening, method_named(recogniser.method)
+        frontend = Frontend(profile, rate_hz, self._method, audio)
         self._frontend = ChannelWatch(frontend, profile, rate_hz, is_live=False)
         self._decoder = Decoder(lambda _: recogniser, stream)
 
@@ -53,6 +56,16 @@ class Pipeline:
                 f"give floats, int16 or int32 of shape (frames, {self._channels})"
             )
         return self._decode(self._frontend.push(samples.astype(np.float32, copy=False)))
+
+    def expect(self, **expected: Unpack[Expected]) -> list[Event]:
+        """Replace what is expected, as `rtarray.expect` does for a daemon."""
+        expectation = checked(Expectation, expected)
+        try:
+            listening = expectation.applied_to(self._listening)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        self._method.check(listening)
+        return self._decoder.expect(expectation)
 
     def finish(self) -> list[Event]:
         """The audio has ended: close every open string."""

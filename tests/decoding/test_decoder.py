@@ -13,6 +13,7 @@ from rtarray.decoding.endpoint import AnySpeech
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.rescoring import ScoredWord
 from rtarray.decoding.results import at_once
+from rtarray.expectation import Expectation
 from rtarray.frames import Block, Notice, Sender, Track, encode
 from rtarray.profile import Listening
 
@@ -141,6 +142,35 @@ def test_what_could_be_the_rest_of_a_string_after_an_opening_is_cut(pause_s, ste
     script = "." * steps + "121" + "." * 20 + "22" + "." * 20
     assert outcomes(script, source_id="card", pause_s=pause_s) == ["cut", "22"]
     assert outcomes(script, pause_s=pause_s) == ["121", "22"]
+
+
+@pytest.mark.parametrize(
+    ("script", "at", "first", "expected"),
+    [
+        ("12..21" + LEAD + "11", 3, {"tag": "old"}, [("cut", "old"), ("11", "new")]),
+        ("12" + LEAD + "11", 5, {"tag": "old"}, [("cut", "old"), ("11", "new")]),
+        ("12....11", 5, {"tag": "old", "length": 2}, [("12", "old"), ("11", "new")]),
+        ("12..21" + LEAD + "11", 3, {"mute": True}, [("11", "new")]),
+    ],
+)
+def test_speech_that_began_before_a_question_is_not_its_answer(script, at, first, expected):
+    decoder, events = Decoder(lambda _: RECOGNISER), []
+    decoder.expect(Expectation(**first))
+    for index, message in enumerate(messages(LEAD + script + LEAD)):
+        if index == 3 * (len(LEAD) + at):
+            events += decoder.expect(Expectation(tag="new"))
+        events += decoder.push(message)
+    results = [e for e in events if e.type in ("final", "rejected")]
+    assert [(getattr(e, "reason", None) or e.digits, e.tag) for e in results] == expected
+    assert not {"122", "1221"} & {e.digits for e in events if e.type == "partial"}
+
+
+def test_an_array_that_cannot_follow_what_is_expected_is_muted():
+    decoder = Decoder(lambda _: RECOGNISER)
+    decoder.expect(Expectation(phrases=("yes",)))
+    events = [e for message in messages(LEAD + "12" + LEAD) for e in decoder.push(message)]
+    assert {event.type for event in events} == {"status", "talkers"}
+    assert events[0].detail.startswith("muted, as that method knows only digits")
 
 
 def test_conversation_shows_no_partials():

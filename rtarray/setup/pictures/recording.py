@@ -43,7 +43,9 @@ def draw_recording(
             ):
                 results[event.talker].append(event)
         if isinstance(message, Block) and start_s <= message.emitted_s <= end_s:
-            for track in message.tracks:
+            for track in (
+                t for t in message.tracks if profile.listening.is_in_sector(t.azimuth_deg)
+            ):
                 tracks[track.talker].append((message.emitted_s, track))
     if not message.emitted_s > start_s:
         raise InputError(f"{path} lasts {message.emitted_s:.1f} s; give an earlier --start")
