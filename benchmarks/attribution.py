@@ -26,7 +26,6 @@ import msgspec
 import numpy as np
 
 from rtarray.acoustic.model import Model
-from rtarray.acoustic.units import FILLER
 from rtarray.events import Final
 from rtarray.frontend.spatial.geometry import Place
 from rtarray.frontend.spatial.talkers import Talker, Tracker
@@ -62,12 +61,8 @@ def main(referee, names):
         scenes.Corpus(referee.parent / "corpus", "dev"),
         Model.read(io.BytesIO(shipped_model("auto").read_bytes())),
     )
-    open_rules = msgspec.structs.replace(model.rules, alone=(0,), in_sentence=(0,))
-    units = tuple(
-        msgspec.structs.replace(u, entry=-1e9) if u.name == FILLER else u for u in model.units
-    )
-    digits_only = replace(model, units=units, rules=open_rules)
-    usual, credulous = map(method_named("auto").recogniser, (model, digits_only))
+    accept_all = replace(model, arrays=model.arrays | {"acceptance_threshold": np.zeros(())})
+    usual, credulous = map(method_named("auto").recogniser, (model, accept_all))
 
     def errors(stem, recogniser, only_when_said=False):
         truth = json.loads(stem.with_suffix(".json").read_text())

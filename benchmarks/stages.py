@@ -11,7 +11,6 @@ import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from unittest import mock
 
@@ -21,8 +20,9 @@ import numpy as np
 from common import cpu_s, row, scene, strings_of
 
 import rtarray
-from rtarray.acoustic import bands, gaussians, network, reviewer
-from rtarray.decoding.talker import TalkerDecoder
+from rtarray.acoustic import bands, gaussians, network, second_pass
+from rtarray.decoding.rescoring import Rescorer
+from rtarray.decoding.talker_set import TalkerSet
 from rtarray.frontend import health, stft
 from rtarray.frontend.features import enhanced, evidence
 from rtarray.frontend.spatial import (
@@ -67,9 +67,9 @@ def network_operations(self, features):
     return 2 * weights * sum(map(len, features.values())) / network.STRIDE
 
 
-def review_operations(self, features):
-    layers = [self._first, self._first, self._second, *chain(*self._blocks), self._last]
-    return 2 * sum(panels.size for panels, _ in layers) * len(features) / network.STRIDE
+def encoder_operations(self, rows):
+    names = [n for n in self.layers if not n.startswith("decoder") or n.endswith("offer")]
+    return sum(self.layers[name][0].size for name in ["first", *names]) * len(rows)
 
 
 STAGES = {  # what is timed, and its operations
@@ -90,8 +90,10 @@ STAGES = {  # what is timed, and its operations
     "Mixtures under evidence": (gaussians.EvidenceScorer, "push", None),
     "Sub-arrays": (superdirective.Beamformer, "push", None),
     "Bands' mixtures": (bands.BandScorer, "push", None),
-    "Search and strings": (TalkerDecoder, "hear", None),
-    "Reviews": (reviewer.Reviewer, "__call__", review_operations),
+    "Search and endpoints": (TalkerSet, "push", None),
+    "Second pass: encoder": (second_pass.SecondPass, "hear", encoder_operations),
+    "Second pass: decoder": (second_pass.Transcripts, "_decode", None),
+    "Rescoring": (Rescorer, "__call__", None),
 }
 
 

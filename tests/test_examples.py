@@ -64,7 +64,8 @@ def test_the_subscriber_in_c(processes, folder):
         (
             "kiosk.py",
             ["21", "3590", "no", "double-4553", "yes"],
-            [CODE, "Sorry, I missed that.", CODE, "Is it 3590?", CODE, "Is it 4553?", "Opening locker 4553."],
+            [CODE, "Sorry, I missed that.", CODE, "Is it 3590?",
+             CODE, "Is it 4553?", "Opening locker 4553."],
         ),
         (
             "lift.py",

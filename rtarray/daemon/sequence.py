@@ -13,7 +13,7 @@ class Sequencer:
         self.began = began
         self._latest: dict[str, events.Event] = {}  # of each stream, bare
         self._gone: dict[str, int] = {}  # the last numbers of streams that a hub may bring back
-        self._states: dict[str, tuple[str, str]] = {}
+        self._states: dict[str, tuple[object, ...]] = {}
         self._partials: dict[tuple[str, int], events.Partial] = {}  # that are open
 
     def is_ahead(self, event: events.Event) -> bool:
@@ -86,14 +86,14 @@ class Sequencer:
 
     def _if_news(self, event: events.Event) -> list[events.Event]:
         is_known = isinstance(event, events.Status) and (
-            self._states.get(event.stream) == (event.state, event.detail)
+            self._states.get(event.stream) == (event.state, event.detail, event.expected)
         )
         self._follow(event)
         return [] if is_known else [event]
 
     def _follow(self, event: events.Event) -> None:
         if isinstance(event, events.Status):
-            self._states[event.stream] = (event.state, event.detail)
+            self._states[event.stream] = (event.state, event.detail, event.expected)
         elif isinstance(event, events.Partial) and (event.digits or event.text):
             self._partials[event.stream, event.talker] = event
         elif isinstance(event, events.Result | events.Rejected):

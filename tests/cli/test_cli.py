@@ -10,13 +10,15 @@ from support import DEMO, DEMO_DIGITS, ROOT
 
 def test_transcribe_for_people(processes):
     result = processes.run("transcribe", DEMO, "--array", "linear6")
-    assert sorted(row.split()[7] for row in result.stdout.splitlines()) == DEMO_DIGITS
+    *finals, last = sorted(result.stdout.splitlines(), key=lambda row: "rejected" in row)
+    assert sorted(row.split()[7] for row in finals) == DEMO_DIGITS
+    assert last.endswith("(rejected: no match)")  # "Thanks, we will see you there"
 
 
 def test_transcribe_keeps_the_contract_and_tells_files_apart(processes, folder):
     copy = shutil.copy(DEMO, folder / "é t.flac")
     events = processes.json("transcribe", DEMO, copy, "--array", "linear6", "--sector", 90, 180)
-    assert {e["type"] for e in events} == {"status", "talkers", "partial", "final"}
+    assert {e["type"] for e in events} == {"status", "talkers", "partial", "final", "rejected"}
     assert {e["stream"]: e["detail"] for e in events if e.get("detail")} == {
         "1": str(DEMO),
         "2": str(copy),
@@ -110,10 +112,13 @@ def test_missing_portaudio(without_portaudio, arguments):
 def test_the_demo_needs_no_portaudio(without_portaudio):
     result = without_portaudio.run("demo", "--speed", 0)
     assert result.returncode == 0
-    assert (
-        sorted(row.split()[7] for row in result.stdout.splitlines() if "confidence" in row)
-        == DEMO_DIGITS
+    talkers, dialogue = (
+        [row.split("  ")[-2] for row in part.splitlines() if "confidence" in row]
+        for part in result.stdout.split("A lift asks")
     )
+    assert sorted(talkers) == DEMO_DIGITS
+    assert dialogue == ["floor twenty one please", "no", "twelve", "yes"]
+    assert result.stdout.endswith("Going to floor 12.\n")
 
 
 def test_a_full_disk(processes, folder):

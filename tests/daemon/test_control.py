@@ -152,8 +152,8 @@ def test_pcm_is_one_stream_of_whoever_speaks(processes, until, folder, endpoint)
     said = [(60, 1.0, speech("3590")), (125, 4.0, speech("8142"))]
     soundfile.write(folder / "a.wav", free_field(line(6, 0.0425), 8, said), RATE)
     processes.start("decode")
-    listener = processes.start("listen", endpoint, "--pcm")
     until(state("waiting"))
+    listener = processes.start("listen", endpoint, "--pcm")
     until(state("waiting"))  # which is repeated when the listener subscribes
     processes.start(
         "capture", "--array", "linear6", "--replay", folder / "a.wav", "--audio", "--speed", 0
