@@ -18,7 +18,9 @@ def is_echo(said: Said, activity: float, others: Sequence[Said]) -> bool:
     theirs = [
         word
         for other_deg, other_words in others
-        if activity <= PLAINLY_PRESENT or degrees_apart(other_deg, azimuth_deg) <= NEAR_DEG
+        if activity <= PLAINLY_PRESENT
+        or degrees_apart(other_deg, azimuth_deg) <= NEAR_DEG
+        or [word.name for word in other_words] == [word.name for word in words]
         for word in other_words
     ]
     echoed = sum(any(_is_same(word, other) for other in theirs) for word in words)

@@ -42,14 +42,13 @@ class AnySpeech:
 class DigitsOnly:
     """For models that cannot tell a talker's other words from what leaks into their beam."""
 
-    is_unsure = False
-
     def __init__(self, graph: Graph) -> None:
-        self._since = 0
+        self.is_unsure = False
 
     def push(self, scores: np.ndarray, path: BestPath) -> Iterable[Span]:
-        words = [word for word in path.since(self._since) if word.name != FILLER]
-        return [(word.start, word.end) for word in words[-1:] if word.end < path.steps]
+        spans = [(word.start, word.end) for word in path.latest() if word.name != FILLER]
+        self.is_unsure = bool(spans) and spans[-1][1] == path.steps
+        return spans[: len(spans) - self.is_unsure]
 
 
 class Endpointer:
@@ -67,6 +66,8 @@ class Endpointer:
                 self.spans.append((max(start, self.closed), end))
             elif end > self.spans[-1][1]:
                 self.spans[-1] = self.spans[-1][0], end
+            elif end <= self.spans[0][0]:  # the search has changed its mind
+                self.spans.insert(0, (max(start, self.closed), end))
 
     def silence_s(self, now: int) -> float:
         return (now - self.spans[-1][1]) * self._step_s

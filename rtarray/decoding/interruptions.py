@@ -6,19 +6,26 @@ from collections import deque
 import numpy as np
 
 from rtarray.decoding.utterance import Utterance
+from rtarray.frontend.spatial.geometry import degrees_apart
 from rtarray.frontend.stft import HOP_S, RATE_HZ
 
 FINDING_S = 0.45  # in which a talker who was already speaking may not yet be found
+HANDOVER_DEG = 45
 GATE_MEMORY_S = 30.0
 ABRUPT = 0.05  # of the loudest power. A gate closes on less.
 
 
 class Interruptions:
-    """Of one stream: its opening, its gaps, and its digital silences."""
+    """Of one stream: its opening, its gaps, its lost tracks, and its digital silences."""
 
     def __init__(self) -> None:
         self._resumed_s = -math.inf
         self._silences: deque[list[float]] = deque(maxlen=64)  # each one's start and end
+        self._losses: deque[tuple[float, float]] = deque(maxlen=8)
+
+    def lose(self, azimuth_deg: float, at_s: float) -> None:
+        """A track has ended before its digits did. The rest may come on another, nearby."""
+        self._losses.append((azimuth_deg, at_s))
 
     def resume(self, at_s: float) -> None:
         self._resumed_s = at_s
@@ -29,12 +36,17 @@ class Interruptions:
                 self._silences.append([now_s - silent_s, now_s])
             self._silences[-1][1] = now_s
 
-    def cuts(self, utterance: Utterance, pause_s: float) -> bool:
+    def cuts(self, utterance: Utterance, azimuth_deg: float, pause_s: float) -> bool:
         """More of it could lie in a gap or a mute that is less than a pause away. But a noise gate
         closes again and again, and only on faint sound.
         """
         start_s, end_s = utterance.time_s(utterance.start), utterance.time_s(utterance.end)
         if start_s < self._resumed_s + pause_s + FINDING_S:
+            return True
+        if any(
+            start_s - pause_s < at_s <= end_s and degrees_apart(deg, azimuth_deg) < HANDOVER_DEG
+            for deg, at_s in self._losses
+        ):
             return True
         near = [a for a, b in self._silences if a < end_s + pause_s and b > start_s - pause_s]
         recent = sum(b > start_s - GATE_MEMORY_S for _, b in self._silences)

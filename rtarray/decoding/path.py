@@ -40,13 +40,18 @@ class BestPath:
         self._search.push(scores)
         self._latest = None
 
-    def since(self, step: int) -> list[PathWord]:
-        """Those that lie mostly after `step`. Ask at least once in each HORIZON that matters."""
+    def latest(self) -> list[PathWord]:
+        """Those that may still change."""
         if self._latest is None:
             self._latest = self._trace()
+        return self._latest
+
+    def since(self, step: int) -> list[PathWord]:
+        """Those that lie mostly after `step`. Much older ones are forgotten."""
+        latest = self.latest()
         while self._settled and self._settled[0].end < step - self._settling:
             self._settled.popleft()
-        return [w for w in (*self._settled, *self._latest) if w.start + w.end > 2 * step]
+        return [w for w in (*self._settled, *latest) if w.start + w.end > 2 * step]
 
     def _trace(self) -> list[PathWord]:
         unsettled, steps, known = list[PathWord](), self._search.steps, self._known

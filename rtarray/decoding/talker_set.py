@@ -53,7 +53,11 @@ class TalkerSet:
             track.talker: np.frombuffer(track.features, "<f4").reshape(-1, self.recogniser.width)
             for track in tracks
         }
-        events = self._remove(sorted(self._talkers.keys() - features.keys()), block, None)
+        gone = sorted(self._talkers.keys() - features.keys())
+        for talker in map(self._talkers.__getitem__, gone):
+            if talker.endpointer.spans and self._said(talker, talker.digit_words()):
+                self._interruptions.lose(talker.track.azimuth_deg, talker.span_s[1])
+        events = self._remove(gone, block, None)
         scores = self._scorer.push(features)
         for track in tracks:
             number = track.talker
@@ -167,7 +171,9 @@ class TalkerSet:
                 word._replace(name=name) if word is words[0] else word for word in utterance.path
             ]
             utterance = replace(utterance, path=path)
-        if self._interruptions.cuts(utterance, self.results.question.pause_s):
+        if self._interruptions.cuts(
+            utterance, talker.track.azimuth_deg, self.results.question.pause_s
+        ):
             flaw = "cut"
         weights = {word.start: self._band_weights(talker, word) for word in words}
         return nothing._replace(utterance=utterance, flaw=flaw, band_weights=weights)

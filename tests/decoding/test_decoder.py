@@ -165,6 +165,15 @@ def test_speech_that_began_before_a_question_is_not_its_answer(script, at, first
     assert not {"122", "1221"} & {e.digits for e in events if e.type == "partial"}
 
 
+def test_a_string_that_passes_to_another_track_is_not_published_in_pieces():
+    decoder, events = Decoder(lambda _: RECOGNISER), []
+    for index, message in enumerate(messages(LEAD + "12.21" + LEAD + "11" + LEAD)):
+        for track in getattr(message, "tracks", []) * (index > 3 * len(LEAD + "12")):
+            track.talker, track.azimuth_deg = 2, 115.0
+        events += [e for e in decoder.push(message) if e.type in ("final", "rejected")]
+    assert [getattr(e, "reason", None) or e.digits for e in events] == ["cut", "cut", "11"]
+
+
 def test_an_array_that_cannot_follow_what_is_expected_is_muted():
     decoder = Decoder(lambda _: RECOGNISER)
     decoder.expect(Expectation(phrases=("yes",)))

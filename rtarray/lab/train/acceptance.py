@@ -26,7 +26,7 @@ from rtarray.lab.train.perceptron import Case, fit_perceptron
 from rtarray.methods import method_named
 from rtarray.profile import Listening, Mic, Profile
 
-THRESHOLD = 0.7
+THRESHOLD = 0.45
 REST_S = 1.2  # between one talker's answers
 NEAR_DEG = 25
 PHRASES_EVERY, PHRASE_WORDS, EXPECTED_SHARE = 3, 8, 0.6  # rooms; at most; of what is said in them
@@ -116,8 +116,9 @@ def cases_of(
             ]
             words: Words = without_hesitations([word for said in during for word in said.words])
             features, verdict = found[int(final.confidence)]
-            if all(said.end_s < last_s for said in during):
-                yield features, grammar_of(listening).parse(words) == verdict.meaning
+            meant = grammar_of(listening).parse(words)
+            if not meant or all(said.end_s < last_s for said in during):  # or the scene cut it
+                yield features, meant == verdict.meaning
 
 
 def room_cases(path: Path, recogniser: Recogniser, rescore: Rescorer) -> list[Case]:

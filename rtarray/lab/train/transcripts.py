@@ -14,6 +14,7 @@ from rtarray.lab.train.targets import IGNORED
 
 GROUPS, GROUP_ROWS = 3, 800  # a batch is a few groups of utterances of one length
 MARGIN_ROWS = (10, 40)
+PADDED_SHARE, PADDING_ROWS = 0.3, (15, 90)
 NEIGHBOURS = 400  # by length, from which a group is drawn
 PROSE_ODDS, SILENCE_ODDS = 1.5, 0.6  # beside an answer's
 PROSE_WORDS = 5
@@ -54,10 +55,29 @@ def augmented(said: Transcribed, count: int, rng: np.random.Generator) -> np.nda
     return rows
 
 
+def padded(said: Transcribed, silences: list[Transcribed], rng: np.random.Generator) -> Transcribed:
+    """With noise or leakage before or after it, as when a breath or a rival opens the utterance."""
+    rows, first, end = said.rows, said.first, said.end
+    for is_before in [[True], [False], [True, False]][rng.choice(3, p=[0.55, 0.25, 0.2])]:
+        margin = (rows[:first] if is_before else rows[end:])[:, :MELS].astype(np.float32)
+        if len(margin) < MARGIN_ROWS[0]:
+            continue
+        extra = silences[rng.integers(len(silences))].rows[: rng.integers(*PADDING_ROWS)].copy()
+        logs, floor = extra[:, :MELS].astype(np.float32), np.percentile(margin, 25, axis=0)
+        logs += np.median(floor) - np.median(logs) + rng.uniform(0, 1.2)
+        extra[:, :MELS] = np.maximum(logs - max(0, logs.max() - rows[:, :MELS].max() + 0.7), floor)
+        rows = np.concatenate([extra, rows] if is_before else [rows, extra])
+        end += len(extra)  # so that it counts as speech, and is not trimmed
+    return Transcribed(rows, first, end, said.text)
+
+
 class TranscriptLoss:
     def __init__(self, network: SecondPass, utterances: list[Transcribed]) -> None:
         self._network = network
-        self._said = sorted((u for u in utterances if u.end > u.first), key=self._length)
+        rng, said = np.random.default_rng(0), [u for u in utterances if u.end > u.first]
+        if silences := [u for u in said if not u.text]:
+            said = [padded(u, silences, rng) if rng.random() < PADDED_SHARE else u for u in said]
+        self._said = sorted(said, key=self._length)
         self._odds = np.array([_odds(u.text) for u in self._said])
         # A group holds fewer utterances the longer they are, so the long are drawn more often.
         self._group_odds = self._odds * [self._length(u) for u in self._said]
