@@ -63,7 +63,9 @@ def test_asyncio_loses_neither_end_of_a_replay(processes, folder):
 
 def test_the_schema_is_current_and_fits_every_event(recognisers):
     schema = json.loads((ROOT / "docs/events.schema.json").read_text())
-    assert schema["$defs"] == msgspec.json.schema(AnyEvent)["$defs"], "run tools/make_schema.py"
+    assert schema["$defs"] == json.loads(json.dumps(msgspec.json.schema(AnyEvent)))["$defs"], (
+        "run tools/make_schema.py"
+    )
     samples = free_field(load_profile("linear6").positions_m, 4, [(70, 0.5, speech("3590"))])
     transcriber = rtarray.Transcriber("linear6", method="subband", audio=True)
     events = {event.type: event for event in transcriber.run([samples])}

@@ -20,6 +20,7 @@ from rtarray.frontend.features.enhanced import BANDS
 
 NAME = "acceptance"  # in model files
 FEATURES = 22
+PHRASE_ALLOWANCE = 1.5  # in log-odds, for each word and two more
 IN_SENTENCE_S = 0.1  # of other speech
 
 
@@ -56,7 +57,8 @@ def candidate(
         weights[meaning] += math.exp(hypothesis.score - hypotheses[0].score)
     meaning = max(weights, key=lambda m: (m is not None, weights[m]))
     # Only a phrase may be less likely than what else could have been said: it was expected.
-    if meaning and not meaning.phrase and weights[meaning] < weights.get(None, 0):
+    allowance = PHRASE_ALLOWANCE * (2 + len(meaning.wording)) if meaning and meaning.phrase else 0
+    if weights[meaning] < math.exp(-allowance) * weights.get(None, 0):
         meaning = None
     best = groups[meaning][0]
     words = tuple(word for word in best.words if word.name not in HESITATIONS)

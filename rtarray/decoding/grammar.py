@@ -25,7 +25,9 @@ OPENINGS = LABELS | _set("""i i'd i'll i'm we we'd me us my our your his her the
 that's be would should could can may you think want need like have get take go going up down to for
 on try make okay ok yes yeah yep no so and well right alright sorry please hi hello hey just then
 now phone access security entry answer say said that thanks""")
-NOT_LEADS = _set("i we my our your his her the have")  # which make a quantity or a pronoun
+NOT_LEADS = _set(
+    "i we me us you my our your his her the have"
+)  # which make a quantity or a pronoun
 CLOSINGS = _set("please thanks thank you okay ok i think enter done that's that is all it sir then")
 # With one of these, the digits alone would not be what was meant.
 SPOILERS = _set("""point dot minus negative plus times half quarter million billion not isn't or

@@ -1,5 +1,6 @@
 """The hypotheses of both passes, each scored by both."""
 
+import math
 from dataclasses import dataclass
 from itertools import chain, product
 from operator import itemgetter
@@ -91,7 +92,25 @@ class Rescorer:
         hybrid = _hybrid(max(hypotheses, key=lambda hypothesis: hypothesis.log_chance), piece)
         if hybrid not in texts and fits(vocabulary.tokens(hybrid)):
             hypotheses.append(scored(hybrid))
-        return hypotheses
+        return self._respelt(hypotheses, grammar) if isinstance(grammar, Phrases) else hypotheses
+
+    def _respelt(self, hypotheses: list[Hypothesis], grammar: Grammar) -> list[Hypothesis]:
+        """What sounds just like a phrase, as "know" does like "no", counts for that phrase."""
+        kept: dict[object, Hypothesis] = {}
+        for hypothesis in sorted(hypotheses, key=lambda h: grammar.parse(h.text) is None):
+            sound = tuple[object, ...](
+                c for word in hypothesis.text for c in self.lexicon.classes(word) or [word]
+            )
+            if (same := kept.get(sound)) and grammar.parse(hypothesis.text) is None:
+                summed = float(np.logaddexp(same.log_chance, hypothesis.log_chance))
+                gain = math.exp(min(summed - same.log_chance, 30))
+                words = tuple(
+                    w._replace(confidence=min(1.0, gain * w.confidence)) for w in same.words
+                )
+                kept[sound] = Hypothesis(words, summed, same.deficit)
+            else:
+                kept[hypothesis.text if same else sound] = hypothesis
+        return list(kept.values())
 
 
 def _hybrid(best: Hypothesis, piece: Utterance) -> Words:

@@ -228,7 +228,7 @@ def test_training_the_evidence_method(small_corpus, processes, folder):
 def test_training_the_network_resumes(small_corpus, processes, folder, torch):
     command = ("train", folder / "m.npz", "--speech", small_corpus, "--rooms", 1, "--steps")
     log = processes.run(*command, 3).stderr
-    assert all(f"{name}, step 3 of 3" in log for name in ("Network", "SecondPass"))
+    assert all(f"{name}, step 3 of 3" in log for name in ("Network", "SecondPass")), log
     trained = (folder / "m.npz").read_bytes()
     assert "step" not in processes.run(*command, 3).stderr
     assert "step 4 of 4" in processes.run(*command, 4).stderr

@@ -140,14 +140,12 @@ class UtteranceSampler:
             if len(known := list(filter(voice.knows, WORDS))) > 3:
                 self._diphones.add(voice.speaker.rpartition("/")[0], (voice, known))
         missing = [word for word in WORDS if not self._tokens[word]]
-        if missing or not self._strings or not self._prose or not self._brief:
-            lack = (
-                f"the word {missing[0]}" if missing else "digit strings, sentences or short phrases"
-            )
+        if missing or not self._strings or not self._brief:
+            lack = f"the word {missing[0]}" if missing else "digit strings or short phrases"
             raise InputError(f"the speech lacks {lack}; add some, real or from `rtarray voices`")
 
     def prose(self, rng: np.random.Generator) -> Utterance:
-        return _trimmed(self._prose.draw(rng))
+        return _trimmed((self._prose or self._brief).draw(rng))
 
     def answer(self, rng: np.random.Generator) -> Utterance:
         """What someone says next to a machine that wants a number."""

@@ -14,7 +14,7 @@ from rtarray.acoustic.model import Model
 from rtarray.acoustic.units import FILLER, SILENCE, Graph, Unit
 from rtarray.errors import InputError
 from rtarray.lab.data.corpus import Utterance, load_noise, load_speech, split_speakers
-from rtarray.lab.progress import track
+from rtarray.lab.progress import console, track
 from rtarray.lab.simulate.scenes import SceneGenerator
 from rtarray.lab.simulate.utterances import UtteranceSampler
 from rtarray.lab.train.acceptance import REST_S, fit_acceptance, held_out_rooms, room_cases
@@ -96,7 +96,11 @@ def train(
     model = Model("auto", units, None, arrays)
     recogniser = METHOD.recogniser(model)
     rescore = rescorer(arrays, recogniser.graph)
-    paths = held_out_rooms(partial(generator, True), work, rooms // ROOMS_PER_HELD_OUT)
+    try:
+        paths = held_out_rooms(partial(generator, True), work, rooms // ROOMS_PER_HELD_OUT)
+    except InputError:
+        console.print("The held-out speakers say too little, so acceptance stays as it was.")
+        return model
     cases = [
         c for p in track(paths, "Collecting results") for c in room_cases(p, recogniser, rescore)
     ]
