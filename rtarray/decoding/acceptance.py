@@ -19,7 +19,7 @@ from rtarray.decoding.utterance import Utterance
 from rtarray.frontend.features.enhanced import BANDS
 
 NAME = "acceptance"  # in model files
-FEATURES = 22
+FEATURES = 24
 PHRASE_ALLOWANCE = 1.5  # in log-odds, for each word and two more
 IN_SENTENCE_S = 0.1  # of other speech
 
@@ -74,6 +74,8 @@ def candidate(
     is_digits = all(word.name in DIGIT_OF for word in words)
     trailing = max(h.log_chance for h in hypotheses) - best.log_chance
     is_agreed = "".join(DIGIT_OF[word.name] for word in proposed) == meaning.digits
+    unexplained = {step for span in utterance.spans for step in range(*span)}
+    unexplained.difference_update(*(range(word.start, word.end) for word in best.words))
     features = [
         _log_odds(sum(math.exp(h.log_chance) for h in groups[meaning])) / 3,
         _log_odds(weights[meaning] / sum(weights.values())) / 3,
@@ -90,13 +92,15 @@ def candidate(
         meaning.phrase is not None,
         math.log(count),
         count == 1,
-        math.log(utterance.seconds / count) + 1,
+        math.log(max(1, sum(word.end - word.start for word in words)) / count / 10),
         utterance.activity,
         utterance.dominance,
         2 * math.sqrt(talk),
         min(1, utterance.start * utterance.step_s / 0.5),  # a late track may have missed a word
         2 * float((powers * shares).sum() / powers.sum()) - 1,
         float(np.log(powers.sum(axis=1).max())) / 3,
+        math.log1p(len(unexplained) / 5),
+        math.log1p(count - len(words[grammar.published(tuple(word.name for word in words))])),
     ]
     return Candidate(Verdict(words, meaning), np.array(features, np.float32))
 

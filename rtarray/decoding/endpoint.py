@@ -1,6 +1,5 @@
 """Where a talker's utterances begin and end. All times are in the talker's steps."""
 
-import math
 from collections.abc import Iterable
 from typing import Protocol
 
@@ -11,7 +10,9 @@ from rtarray.decoding.path import BestPath
 
 PAUSE_S = 0.9  # by default, ends an utterance that could go on
 SHORT_PAUSE_S = 0.25  # ends one that cannot
-ONSET_STEPS = 3  # of speech in a row; less is a click
+# Speech is a run of steps whose log posteriors of silence are each under the first, and sum to
+# under the second. Babble gives many weaker ones, which would join one answer to the next.
+SPEECH, ONSET, SUREST = -1.8, -8.5, -4.0
 
 type Span = tuple[int, int]
 
@@ -27,15 +28,18 @@ class AnySpeech:
     """For scores that are log posteriors."""
 
     def __init__(self, graph: Graph) -> None:
-        self._silence, self._run, self.is_unsure = graph.not_words[0], 0, False
+        self._silence, self.is_unsure = graph.not_words[0], False
+        self._run, self._evidence = 0, 0.0
 
     def push(self, scores: np.ndarray, path: BestPath) -> Iterable[Span]:
         spans, silences = [], scores[:, self._silence].tolist()
         for end, silence in enumerate(silences, path.steps - len(scores) + 1):
-            self._run = self._run + 1 if silence < math.log(0.5) else 0
-            if self._run >= ONSET_STEPS:
+            is_speech = silence < SPEECH
+            self._run = (self._run + 1) * is_speech
+            self._evidence = (self._evidence + max(silence, SUREST)) * is_speech
+            if self._evidence < ONSET:
                 spans.append((end - self._run, end))
-        self.is_unsure = 0 < self._run < ONSET_STEPS
+        self.is_unsure = ONSET <= self._evidence < 0
         return spans
 
 

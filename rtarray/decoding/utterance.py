@@ -10,7 +10,7 @@ from rtarray.decoding.endpoint import Span
 from rtarray.decoding.path import PathWord
 from rtarray.frontend.stft import HOP, HOP_S, RATE_HZ, WINDOW
 
-MARGIN_S = 0.28  # that is heard on either side of the speech
+MARGIN_S = 0.32  # that is heard on either side of the speech
 
 
 @dataclass(frozen=True)

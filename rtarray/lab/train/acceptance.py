@@ -26,7 +26,7 @@ from rtarray.lab.train.perceptron import Case, fit_perceptron
 from rtarray.methods import method_named
 from rtarray.profile import Listening, Mic, Profile
 
-THRESHOLD = 0.45
+THRESHOLD = 0.4
 REST_S = 1.2  # between one talker's answers
 NEAR_DEG = 25
 PHRASES_EVERY, PHRASE_WORDS, EXPECTED_SHARE = 3, 8, 0.6  # rooms; at most; of what is said in them
