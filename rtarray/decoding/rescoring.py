@@ -98,9 +98,7 @@ class Rescorer:
         """What sounds just like a phrase, as "know" does like "no", counts for that phrase."""
         kept: dict[object, Hypothesis] = {}
         for hypothesis in sorted(hypotheses, key=lambda h: grammar.parse(h.text) is None):
-            sound = tuple[object, ...](
-                c for word in hypothesis.text for c in self.lexicon.classes(word) or [word]
-            )
+            sound = tuple(chain(*(self.lexicon.classes(word) or word for word in hypothesis.text)))
             if (same := kept.get(sound)) and grammar.parse(hypothesis.text) is None:
                 summed = float(np.logaddexp(same.log_chance, hypothesis.log_chance))
                 gain = math.exp(min(summed - same.log_chance, 30))
