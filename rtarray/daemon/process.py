@@ -26,6 +26,8 @@ def stop_on_signals() -> None:
     def stop(*_: object) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_IGN)
+        # It may land in a finaliser or a callback from C, which would print it and go on.
+        sys.unraisablehook = lambda _: None
         raise KeyboardInterrupt
 
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -62,8 +64,10 @@ def run_half(settings: CaptureSettings | DecodeSettings, log_level: int = loggin
         report(error)
         code = BAD_INPUT
     except Exception:
-        logging.exception("a process failed")
-        code = 1
+        # A library that is interrupted as it loads can raise something else.
+        if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:
+            logging.exception("a process failed")
+            code = 1
     # An ordinary exit waits for PortAudio, which a stalled device can hold up for ever.
     with suppress(OSError):
         sys.stderr.flush()

@@ -226,6 +226,25 @@ def test_a_signal_leaves_no_orphan(number, processes, folder):
     assert not any(map(is_running, children))
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        "type('A', (), {'__del__': lambda _: signal.raise_signal(15)})(); time.sleep(30)",
+        "\n    try: signal.raise_signal(15)\n    except KeyboardInterrupt: raise ImportError",
+    ],
+)
+def test_a_signal_that_lands_inside_a_library_prints_nothing(work, processes):
+    code = f"""
+import signal, sys, time, types
+from rtarray.daemon.process import run_half
+def decode(*_): {work}
+sys.modules["rtarray.daemon.decode"] = types.SimpleNamespace(decode=decode)
+run_half(None)
+"""
+    process = processes.program(sys.executable, "-c", code)
+    assert (process.communicate(timeout=20), process.returncode) == (("", ""), 0)
+
+
 def test_the_daemon_imports_nothing_of_the_lab():
     code = "import sys, rtarray.cli.app, rtarray.daemon.capture, rtarray.daemon.decode"
     code += "; print(*sys.modules)"
