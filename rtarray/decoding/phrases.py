@@ -9,7 +9,7 @@ from itertools import islice, product
 
 from rtarray.acoustic.vocabulary import SMALL, TENS
 from rtarray.decoding.grammar import Grammar, Lengths, Meaning, Numbers, Words, without_hesitations
-from rtarray.decoding.numbers import NUMERIC, digits_of
+from rtarray.decoding.numbers import digits_of, number_span
 from rtarray.profile import Listening
 
 SLOT = "{number}"
@@ -81,7 +81,9 @@ class Phrases(Grammar):
                 digits = digits_of(words[span])
                 wording = words[: span.start] + words[span.stop :]
                 flaw = self._flaw(digits) if digits else None
-                return Meaning(digits or _fixed_digits(words), node.phrase, wording, flaw)
+                # With no slot, a number may be written into the phrase.
+                digits = digits or digits_of(words[number_span(words)]) or ""
+                return Meaning(digits, node.phrase, wording, flaw)
         return None
 
     def is_complete(self, words: Words) -> bool:
@@ -90,12 +92,6 @@ class Phrases(Grammar):
             or (span.stop == len(words) and not self._is_full(digits_of(words[span]) or ""))
             for node, span in self._reached(self.root, words)
         )
-
-
-def _fixed_digits(words: Words) -> str:
-    """Those of a number that is written into a phrase."""
-    found = [index for index, word in enumerate(words) if word in NUMERIC]
-    return (digits_of(words[found[0] : found[-1] + 1]) or "") if found else ""
 
 
 def _texts(template: str, most: int) -> list[str]:
