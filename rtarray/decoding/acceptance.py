@@ -9,8 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rtarray.acoustic.perceptron import Perceptron
-from rtarray.acoustic.rules import Rules
-from rtarray.acoustic.units import FILLER
 from rtarray.acoustic.vocabulary import DIGIT_OF
 from rtarray.decoding.grammar import Grammar, Meaning, without_hesitations
 from rtarray.decoding.numbers import HESITATIONS, NUMERIC
@@ -21,7 +19,6 @@ from rtarray.frontend.features.enhanced import BANDS
 NAME = "acceptance"  # in model files
 FEATURES = 24
 PHRASE_ALLOWANCE = 1.5  # in log-odds, for each word and two more
-IN_SENTENCE_S = 0.1  # of other speech
 
 
 class Verdict(NamedTuple):
@@ -128,21 +125,3 @@ class TwoPasses:
 
     def __call__(self, utterance: Utterance, grammar: Grammar, talk: float) -> Verdict:
         return self.accept(candidate(self.rescore(utterance, grammar), utterance, grammar, talk))
-
-
-@dataclass(frozen=True)
-class OnePass:
-    """For the papers' methods, whose search has the last word."""
-
-    rules: Rules
-
-    def __call__(self, utterance: Utterance, grammar: Grammar, talk: float) -> Verdict:
-        found, rules = utterance.digit_words, self.rules
-        other = sum(word.end - word.start for word in utterance.path if word.name == FILLER)
-        posteriors = [word.posterior for word in found]
-        is_in_sentence = other * utterance.step_s > IN_SENTENCE_S
-        if not found or not rules.accepts(posteriors, is_in_sentence, utterance.dominance, talk):
-            return Verdict((), None)
-        words = tuple(ScoredWord(*word[:3], rules.confidence(word.posterior)) for word in found)
-        meaning = grammar.parse(tuple(word.name for word in words))
-        return Verdict(words, meaning, math.prod(word.confidence for word in words), bool(meaning))

@@ -9,11 +9,11 @@ import numpy as np
 from rtarray.acoustic.model import Model
 from rtarray.acoustic.scorers import Scorer
 from rtarray.acoustic.units import Graph
-from rtarray.decoding.acceptance import OnePass
 from rtarray.decoding.endpoint import DigitsOnly
 from rtarray.decoding.question import question_of
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.search import Search
+from rtarray.decoding.verification import OnePass
 from rtarray.errors import InputError
 from rtarray.expectation import Expectation
 from rtarray.frames import encode
