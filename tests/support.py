@@ -55,6 +55,13 @@ def normalised(x):
     return (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
 
 
+def assert_close_in_8_bits(found, literal):
+    """Log posteriors from a network that rounds the input of each layer."""
+    errors = np.abs(np.subtract(found, literal))
+    assert errors.mean() < 0.05, errors.mean()
+    assert errors.max() < 0.3, errors.max()
+
+
 def line(mics, spacing):
     return np.array([[(m - (mics - 1) / 2) * spacing, 0, 0] for m in range(mics)])
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from rtarray.simd.cache import helper, kernel
+from rtarray.simd.integer import WHOLE, ZERO, products
 from rtarray.simd.math import exp
 from rtarray.simd.vector import LANES, fill, larger, load, peak, store, total
 
@@ -29,35 +30,60 @@ def laid_out(matrix: np.ndarray, bias: np.ndarray, steps: np.ndarray) -> tuple[n
 def dense(
     x: np.ndarray, panels: np.ndarray, line: np.ndarray, floor: float, out: np.ndarray
 ) -> None:
-    """out = max(x W + bias, floor), for an even number of rows.
-
-    Six rows of sums are as many as AVX2's registers hold.
-    """
+    """out = max(x W + bias, floor), with each row of x rounded to 8 bits on a scale of its own."""
+    rows = len(x)
+    whole: np.ndarray = np.empty(x.shape, WHOLE)
+    units, sums = np.empty(rows, np.float32), np.empty((rows, LANES), np.float32)
+    for row in range(rows):
+        units[row] = _round(x[row], whole[row])
     for p in range(len(panels)):
-        for row in range(0, len(x), 6):
-            if len(x) - row == 2:
-                _rows(x, row, 2, panels, p, line, floor, out)
-            elif len(x) - row == 4:
-                _rows(x, row, 4, panels, p, line, floor, out)
-            else:
-                _rows(x, row, 6, panels, p, line, floor, out)
+        products(whole, panels[p], sums)
+        step, bias = load(line, (0, p * LANES)), load(line, (1, p * LANES))
+        for row in range(rows):
+            value = load(sums, (row, 0)) * units[row] * step + bias
+            store(out, (row, p * LANES), larger(value, floor))
 
 
 @helper
-def _rows(
-    x: Any, row: int, count: int, panels: Any, p: int, line: Any, floor: float, out: Any
-) -> None:
-    a = b = c = d = e = f = fill(0.0)
-    for i in range(np.uint64(x.shape[1])):
-        weights = load(panels, (p, i, 0))
-        a, b = a + x[row, i] * weights, b + x[row + 1, i] * weights
-        if count > 2:
-            c, d = c + x[row + 2, i] * weights, d + x[row + 3, i] * weights
-        if count > 4:
-            e, f = e + x[row + 4, i] * weights, f + x[row + 5, i] * weights
-    step, bias, sums = load(line, (0, p * LANES)), load(line, (1, p * LANES)), (a, b, c, d, e, f)
-    for k in range(count):
-        store(out, (row + k, p * LANES), larger(sums[k] * step + bias, floor))
+def _round(x: Any, whole: Any) -> Any:
+    """Returns the unit in which `whole` counts."""
+    largest, even = fill(1e-20), len(x) - len(x) % LANES
+    for c in range(0, even, LANES):
+        largest = larger(abs(load(x, (c,))), largest)
+    for c in range(even, len(x)):
+        largest = larger(fill(abs(x[c])), largest)
+    scale = np.float32(127) / peak(largest)
+    for c in range(len(x)):
+        whole[c] = np.int32(np.rint(x[c] * scale)) + ZERO
+    return np.float32(1) / scale
+
+
+@kernel
+def product(x: np.ndarray, matrix: np.ndarray, first: int, out: np.ndarray) -> None:
+    """out = x matrix, in float32, for the columns from `first` on: a multiple of LANES of them.
+
+    These are too small for BLAS, whose threads would spin. Six rows fill AVX2's registers.
+    """
+    last = len(x) - 1
+    for row in range(0, len(x), 6):
+        rows = row, min(row + 1, last), min(row + 2, last)
+        more = min(row + 3, last), min(row + 4, last), min(row + 5, last)
+        for column in range(0, out.shape[1], LANES):
+            a = b = c = d = e = f = fill(0.0)
+            for i in range(np.uint64(x.shape[1])):
+                w = load(matrix, (i, first + column))
+                a, b, c = a + x[rows[0], i] * w, b + x[rows[1], i] * w, c + x[rows[2], i] * w
+                d, e, f = d + x[more[0], i] * w, e + x[more[1], i] * w, f + x[more[2], i] * w
+            for k in range(3):
+                store(out, (rows[k], column), (a, b, c)[k])
+                store(out, (more[k], column), (d, e, f)[k])
+
+
+def times(x: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """By `product`, so the matrix is float32 with a multiple of LANES columns."""
+    out = np.empty((len(x), matrix.shape[1]), np.float32)
+    product(np.ascontiguousarray(x, np.float32), matrix, 0, out)
+    return out
 
 
 @kernel

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from rtarray.acoustic.layers import NO_FLOOR, dense, laid_out, log_posteriors, normalise
+from rtarray.acoustic.layers import NO_FLOOR, dense, laid_out, log_posteriors, normalise, product
 from rtarray.acoustic.scorers import Scorer
-from rtarray.simd.cache import kernel
+from rtarray.simd.cache import helper, kernel
 from rtarray.simd.vector import LANES, aligned, aligned_copy, load, store
 
 STRIDE = 2  # frames in a step
@@ -39,9 +39,10 @@ class Network:
         ):
             raise ValueError("the network's arrays do not fit together")
         self.taps = aligned_copy(arrays["taps"], np.float32)
-        self.layers = [
-            part for name in _LAYERS for part in _in_int16(arrays[name], arrays[f"{name}_bias"])
-        ]
+        # The features differ too much in scale to share one of 8 bits.
+        self.layers = [aligned_copy(arrays[name], np.float32) for name in ("first", "first_bias")]
+        for name in _LAYERS[1:]:
+            self.layers += _in_int8(arrays[name], arrays[f"{name}_bias"])
         self.emissions, self.classes = emissions, classes
 
     def scorer(self) -> NetworkScorer:
@@ -86,13 +87,19 @@ class NetworkScorer(Scorer):
             self._recent[slot] = self._steps[slot] = 0
 
 
-def _in_int16(matrix: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _in_int8(matrix: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     matrix = matrix.astype(np.float32)
-    panels, line = laid_out(matrix, bias, np.abs(matrix).max(-2, keepdims=True) / 32767 + 1e-20)
-    return aligned_copy(panels, np.int16), aligned_copy(line, np.float32)
+    panels, line = laid_out(matrix, bias, np.abs(matrix).max(-2, keepdims=True) / 127 + 1e-20)
+    return aligned_copy(panels, np.int8), aligned_copy(line, np.float32)
 
 
-@kernel
+@helper
+def _add(x: np.ndarray, change: np.ndarray) -> None:
+    for c in range(0, len(x), LANES):
+        store(x, (c,), load(x, (c,)) + load(change, (c,)))
+
+
+@helper
 def _filter(
     x: np.ndarray, taps: np.ndarray, ahead: int, recent: np.ndarray, step: int, out: np.ndarray
 ) -> None:
@@ -120,7 +127,7 @@ def _run(
     classes: int,
     taps: np.ndarray,
     first: np.ndarray,
-    first_line: np.ndarray,
+    first_bias: np.ndarray,
     widen: np.ndarray,
     widen_line: np.ndarray,
     narrow: np.ndarray,
@@ -134,7 +141,9 @@ def _run(
     x, change = np.empty((rows, channels), np.float32), np.zeros((rows, channels), np.float32)
     hidden = np.empty((rows, widen_line.shape[2]), np.float32)
     logits = np.empty((rows, last_line.shape[1]), np.float32)
-    dense(inputs.reshape(rows, width), first, first_line, NO_FLOOR, x)
+    product(inputs.reshape(rows, width), first, 0, x)
+    for row in range(rows):
+        _add(x[row], first_bias)
     for block in range(len(taps)):
         for row in range(rows):
             slot = slots[row // count]
@@ -145,8 +154,7 @@ def _run(
         dense(change, widen[block], widen_line[block], 0.0, hidden)
         dense(hidden, narrow[block], narrow_line[block], NO_FLOOR, change)
         for row in range(rows):
-            for c in range(0, channels, LANES):
-                store(x, (row, c), load(x, (row, c)) + load(change, (row, c)))
+            _add(x[row], change[row])
     normalise(x, x)
     dense(x, last, last_line, NO_FLOOR, logits)
     scores, unknown = np.empty((talkers, count, classes + 1), np.float32), np.empty_like(slots)

@@ -2,6 +2,7 @@
 words. A part is a consonant or half a vowel.
 """
 
+from bisect import bisect_left
 from functools import lru_cache
 
 from rtarray.acoustic.vocabulary import WORDS
@@ -27,14 +28,18 @@ SAME_SOUND = [OTHER_CLASS[part] for word in WORDS for part in parts_of(PHONES_OF
 
 
 class Lexicon:
-    """From lines of a word and its phones. Searching the text is quicker than indexing it."""
+    """From sorted lines of a word and its phones. Bisecting the text needs no index."""
 
     def __init__(self, text: bytes) -> None:
-        self._text = b"\n" + text
+        self._text = text
         self.classes = lru_cache(4096)(self._classes)
 
     def _classes(self, word: str) -> list[int]:
         """Of a word's parts, as for one that is no digit. Empty if it is not known."""
-        start = self._text.find(f"\n{word} ".encode()) + 1
-        line = self._text[start : self._text.index(b"\n", start)] if start else b""
-        return [OTHER_CLASS[part] for part in parts_of(line.decode().split()[1:])]
+        key = f"{word} ".encode()
+        line = self._line(bisect_left(range(len(self._text)), key, key=self._line))
+        phones = line.decode().split()[1:] if line.startswith(key) else []
+        return [OTHER_CLASS[part] for part in parts_of(phones)]
+
+    def _line(self, at: int) -> bytes:
+        return self._text[self._text.rfind(b"\n", 0, at) + 1 : self._text.find(b"\n", at)]

@@ -12,10 +12,9 @@ from rtarray.acoustic.network import STRIDE
 from rtarray.acoustic.transformer import (
     HEAD,
     Layer,
-    attended,
     gelu,
-    heads,
     positions,
+    self_attended,
     stored_layer,
     through,
     with_neighbours,
@@ -64,7 +63,7 @@ class Reviewer:
         plain = np.empty_like(x)
         for attend, merge, widen, narrow in self._blocks:
             normalise(x, plain)
-            x += through(merge, attended(*heads(through(attend, plain), 3)))
+            x += through(merge, self_attended(through(attend, plain)))
             normalise(x, plain)
             x += through(narrow, gelu(through(widen, plain)))
         normalise(x, plain)

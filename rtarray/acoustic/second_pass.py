@@ -6,15 +6,18 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from rtarray.acoustic.layers import log_posteriors, normalise
+from rtarray.acoustic.layers import log_posteriors
 from rtarray.acoustic.spectrogram import INPUTS, levelled
 from rtarray.acoustic.tokens import END, PROMPT, Tokens, Vocabulary
 from rtarray.acoustic.transformer import (
     Layer,
+    Memory,
     attended,
     gelu,
-    heads,
+    layer_norm,
+    memory_of,
     positions,
+    self_attended,
     stored_layer,
     through,
     with_neighbours,
@@ -54,7 +57,8 @@ class SecondPass:
             for name, shape in layer_shapes(channels).items()
         }
         self._norms = {
-            n: np.asarray(arrays[f"{PREFIX}{n}_norm"], np.float32) for n in norm_names(self.layers)
+            n: np.ascontiguousarray(arrays[f"{PREFIX}{n}_norm"], np.float32)
+            for n in norm_names(self.layers)
         }
         self.token_positions = np.asarray(arrays[f"{PREFIX}positions"], np.float32)
         if self.token_positions.shape != (MOST_TOKENS, channels) or any(
@@ -70,19 +74,15 @@ class SecondPass:
         x = gelu(through(self.layers["second"], with_neighbours(x, 2)))
         x += self._positions[: len(x)]
         for block in (f"encoder{b}_" for b in range(BLOCKS)):
-            mixed = attended(*heads(self.after_norm(block + "attend", x), 3))
+            mixed = self_attended(self.after_norm(block + "attend", x))
             x += through(self.layers[block + "merge"], mixed)
             x += self.feed_forward(block, x)
         x = self.norm("encoder", x)
         offers = [through(self.layers[f"decoder{b}_offer"], x) for b in range(BLOCKS)]
-        return Transcripts(self, [heads(offer, 2) for offer in offers])
+        return Transcripts(self, [memory_of(offer, x.shape[1]) for offer in offers])
 
     def norm(self, name: str, x: np.ndarray) -> np.ndarray:
-        out, (gain, shift) = np.empty_like(x), self._norms[name]
-        normalise(x, out)
-        out *= gain
-        out += shift
-        return out
+        return np.asarray(layer_norm(x, self._norms[name]))
 
     def after_norm(self, name: str, x: np.ndarray) -> np.ndarray:
         return through(self.layers[name], self.norm(name, x))
@@ -97,7 +97,7 @@ class Transcripts:
     Fetching the weights takes longer than using them, so ask for many at a time.
     """
 
-    def __init__(self, network: SecondPass, heard: list[np.ndarray]) -> None:
+    def __init__(self, network: SecondPass, heard: list[Memory]) -> None:
         self._network, self._heard = network, heard
         self._past = [np.empty((0, 3 * network.vocabulary.channels), np.float32)] * BLOCKS
         self._lineage: dict[Tokens, list[int]] = {(): []}  # the rows of a node and its ancestors
@@ -118,22 +118,19 @@ class Transcripts:
 
     def _decode(self, nodes: list[Tokens]) -> None:
         net, known = self._network, len(self._past[0])
-        nodes = nodes + nodes[-1:] * (len(nodes) % 2)
-        unseen = np.full((len(nodes), known + len(nodes)), -np.inf, np.float32)
+        hidden = np.ones((len(nodes), known + len(nodes)), bool)
         for row, node in enumerate(nodes):
             self._lineage[node] = [*self._lineage[node[:-1]], known + row]
-            unseen[row, self._lineage[node]] = 0
+            hidden[row, self._lineage[node]] = False
         x = net.vocabulary.vectors(np.array([node[-1] for node in nodes]))
         x += net.token_positions[[len(node) - 1 for node in nodes]]
         for b in range(BLOCKS):
             block = f"decoder{b}_"
             self._past[b] = np.concatenate([self._past[b], net.after_norm(block + "attend", x)])
-            queries, keys, values = heads(self._past[b], 3)
-            x += through(
-                net.layers[block + "merge"], attended(queries[:, known:], keys, values, unseen)
-            )
-            queries = heads(net.after_norm(block + "ask", x), 1)[0]
-            x += through(net.layers[block + "gather"], attended(queries, *self._heard[b]))
+            mixed = attended(self._past[b][known:], memory_of(self._past[b], x.shape[1]), hidden)
+            x += through(net.layers[block + "merge"], mixed)
+            mixed = attended(net.after_norm(block + "ask", x), self._heard[b])
+            x += through(net.layers[block + "gather"], mixed)
             x += net.feed_forward(block, x)
         logits = through(net.vocabulary.embedding, net.norm("decoder", x))
         scores = np.empty_like(logits)

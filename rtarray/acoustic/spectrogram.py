@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from rtarray.acoustic.layers import times
 from rtarray.frontend.features.enhanced import BANDS, PAIRS
 from rtarray.frontend.stft import HOP, RATE_HZ, WINDOW
 
@@ -32,7 +33,7 @@ _FILTERS = _filters()
 def spectrogram(beam: np.ndarray, features: np.ndarray) -> np.ndarray:
     """(rows of 10 ms, INPUTS). The beam starts where the window of the first features does."""
     spectra = np.fft.rfft(sliding_window_view(beam, MEL_WINDOW)[::MEL_HOP] * _HANN, norm="ortho")
-    logs = np.log10((spectra.real**2 + spectra.imag**2) @ _FILTERS + np.float32(1e-25))
+    logs = np.log10(times(spectra.real**2 + spectra.imag**2, _FILTERS) + np.float32(1e-25))
     frames = (np.arange(len(logs)) * MEL_HOP + (MEL_WINDOW - WINDOW + HOP) // 2) // HOP
     shares = features.take(frames, axis=0, mode="clip")[:, SHARES]
     return np.hstack([logs, shares - np.float32(0.5)], dtype=np.float32)

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtarray.acoustic.layers import times
 from rtarray.acoustic.phones import CLASSES, CLASSES_OF, SAME_SOUND, SILENCE_CLASS, Lexicon
 from rtarray.simd.cache import kernel
+from rtarray.simd.vector import LANES
 
 FLOOR = -7.0  # of a log posterior
 MISTAKEN = 0.3  # the weight of a sound's posterior in digits for other words, and the reverse
 UNKNOWN = 0.2  # the weight of all other speech, for a word that is not in the lexicon
-_SHARING = np.eye(CLASSES, CLASSES + 1, dtype=np.float32)
+_SHARING = np.eye(CLASSES, CLASSES + LANES - CLASSES % LANES, dtype=np.float32)
 _SHARING[range(SILENCE_CLASS), SAME_SOUND] = _SHARING[SAME_SOUND, range(SILENCE_CLASS)] = MISTAKEN
 _SHARING[SILENCE_CLASS + 1 :, CLASSES] = UNKNOWN
 
@@ -27,7 +29,7 @@ class Aligner:
 
     def __init__(self, lexicon: Lexicon, scores: np.ndarray) -> None:
         posteriors = np.exp(np.maximum(np.delete(scores, SILENCE_CLASS + 1, axis=1), -30))
-        logs = np.log(posteriors.astype(np.float32) @ _SHARING)
+        logs = np.log(times(posteriors, _SHARING)[:, : CLASSES + 1])
         self._lexicon, self._scores = lexicon, np.maximum(logs - logs.max(axis=1)[:, None], FLOOR)
 
     def align(self, words: Sequence[str]) -> Alignment:

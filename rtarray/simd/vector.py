@@ -4,8 +4,7 @@ Kernels do the same small matrix algebra at every frequency. Written on these va
 like scalar equations, and LLVM maps them onto whatever vector unit there is (NEON, AVX2, AVX-512).
 
 `load` and `store` move the LANES elements that start at an index of a C-contiguous float32 or
-complex64 array, or the one element of a SPLIT array. `load` also converts int8 and int16. They
-check no bounds.
+complex64 array, or the one element of a SPLIT array. They check no bounds.
 """
 
 import operator
@@ -26,8 +25,6 @@ SPLIT = np.dtype([("real", np.float32, LANES), ("imag", np.float32, LANES)])
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ("contract", "nsz")
-_WHOLE = (types.int8, types.int16)
-_REALS = (types.float32, *_WHOLE)
 
 intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
 
@@ -61,7 +58,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, ir.ArrayType(_FLOATS, kind.parts))  # type: ignore[no-untyped-call]
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
     order = [int(index) for index in order]
     mask = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
     return builder.shuffle_vector(first, second, mask)
@@ -76,7 +73,7 @@ def _unpack(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
         return [_unpack(context, builder, kind.underlying_float, part)[0] for part in parts]
     scalar = context.cast(builder, value, kind, types.float32)
     vector = builder.insert_element(_FLOATS(ir.Undefined), scalar, ir.IntType(32)(0))
-    return [_shuffle(builder, vector, vector, [0] * LANES)]
+    return [shuffle(builder, vector, vector, [0] * LANES)]
 
 
 def _call(builder: Any, name: str, *vectors: Any) -> Any:
@@ -234,7 +231,7 @@ def _reduction(combine: Callable[..., list[Any]]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             (vector,) = _unpack(context, builder, value, values[0])
             for step in (8, 4, 2, 1):
-                swapped = _shuffle(builder, vector, vector, np.arange(LANES) ^ step)
+                swapped = shuffle(builder, vector, vector, np.arange(LANES) ^ step)
                 (vector,) = combine(builder, [vector], [swapped])
             return builder.extract_element(vector, ir.IntType(32)(0))
 
@@ -247,29 +244,27 @@ total, peak = _reduction(_add), _reduction(larger)
 
 
 def _address(context: Any, builder: Any, kinds: Any, values: Any, width: int) -> Any:
-    """A pointer to `width` numbers at an index of an array."""
+    """A pointer to `width` floats at an index of an array."""
     array = context.make_array(kinds[0])(context, builder, values[0])
     pairs = zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True)
     index = [context.cast(builder, value, kind, types.intp) for value, kind in pairs]
     pointer = cgutils.get_item_pointer(context, builder, kinds[0], array, index)
-    dtype = kinds[0].dtype
-    number = ir.IntType(dtype.bitwidth) if dtype in _WHOLE else ir.FloatType()
-    return builder.bitcast(pointer, ir.VectorType(number, width).as_pointer())
+    return builder.bitcast(pointer, ir.VectorType(ir.FloatType(), width).as_pointer())
 
 
 def _held(array: Any, index: Any) -> _Lanes:
     """What an array holds."""
-    known = (*_REALS, types.complex64, numba.from_dtype(SPLIT))
+    known = (types.float32, types.complex64, numba.from_dtype(SPLIT))
     if array.layout != "C" or array.dtype not in known or array.ndim != len(index):
         raise numba.TypingError(f"no lanes at {index} of {array}")
-    return _REAL if array.dtype in _REALS else _COMPLEX
+    return _REAL if array.dtype == types.float32 else _COMPLEX
 
 
 def _order(dtype: Any) -> np.ndarray:
     """Where in memory each float of each part lies, (parts, LANES)."""
     if dtype == types.complex64:
         return np.arange(2 * LANES).reshape(LANES, 2).T
-    return np.arange(LANES if dtype in _REALS else 2 * LANES).reshape(-1, LANES)
+    return np.arange(LANES if dtype == types.float32 else 2 * LANES).reshape(-1, LANES)
 
 
 @intrinsic
@@ -279,9 +274,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         whole = builder.load(
             _address(context, builder, signature.args, values, order.size), align=1
         )
-        if array.dtype in _WHOLE:
-            whole = builder.sitofp(whole, _FLOATS)
-        return cgutils.pack_array(builder, [_shuffle(builder, whole, whole, row) for row in order])
+        return cgutils.pack_array(builder, [shuffle(builder, whole, whole, row) for row in order])
 
     return _held(array, index)(array, index), emit
 
@@ -290,12 +283,12 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         order, parts = _order(array.dtype), _unpack(context, builder, value, values[2])
-        whole = _shuffle(builder, parts[0], parts[-1], np.argsort(order.ravel()))
+        whole = shuffle(builder, parts[0], parts[-1], np.argsort(order.ravel()))
         builder.store(
             whole, _address(context, builder, signature.args, values, order.size), align=4
         )
         return context.get_dummy_value()
 
-    if value != _held(array, index) or array.dtype in _WHOLE:
+    if value != _held(array, index):
         raise numba.TypingError(f"cannot store {value} in {array}")
     return types.none(array, index, value), emit

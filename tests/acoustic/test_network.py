@@ -1,5 +1,5 @@
 import numpy as np
-from support import collapsed, normalised
+from support import assert_close_in_8_bits, collapsed, normalised
 
 from rtarray.acoustic.network import Network
 from rtarray.frontend.features.enhanced import WIDTH
@@ -35,7 +35,7 @@ def test_the_streaming_network_against_its_literal_form():
         x = x + hidden @ w["narrow"][b] + w["narrow_bias"][b]
     logits = normalised(x) @ w["last"] + w["last_bias"]
     literal = np.hstack([collapsed(logits, 5), collapsed(logits, 9)[:, 4:]])
-    np.testing.assert_allclose(streamed(w, features, 5), literal[:-3], atol=0.02)
+    assert_close_in_8_bits(streamed(w, features, 5), literal[:-3])
 
 
 def test_an_exported_network_is_the_trained_one(torch):
@@ -45,9 +45,7 @@ def test_an_exported_network_is_the_trained_one(torch):
     torch.manual_seed(0)
     trained, features = Trained().eval(), torch.randn(60, WIDTH) - 4
     expected = collapsed(trained(features[None])[0].detach().numpy(), 50)[: -sum(LOOK_AHEAD)]
-    np.testing.assert_allclose(
-        streamed(trained.export(), features.numpy(), 50)[:, :50], expected, atol=0.02
-    )
+    assert_close_in_8_bits(streamed(trained.export(), features.numpy(), 50)[:, :50], expected)
 
 
 def test_adopting_undoes_exporting(torch):

@@ -5,16 +5,18 @@ import pytest
 import scipy.special
 from hypothesis import given
 from hypothesis import strategies as st
-from support import collapsed, normalised, speech
+from support import assert_close_in_8_bits, collapsed, normalised, speech
 
 from rtarray.acoustic import second_pass
 from rtarray.acoustic.layers import dense, laid_out
 from rtarray.acoustic.reviewer import PREFIX, Reviewer
 from rtarray.acoustic.spectrogram import INPUTS, levelled, spectrogram
 from rtarray.acoustic.tokens import PROMPT, Vocabulary
+from rtarray.acoustic.transformer import attended, memory_of
 from rtarray.errors import InputError
 from rtarray.frontend.features.enhanced import WIDTH
 from rtarray.methods.auto import vocabulary
+from rtarray.simd.integer import GROUP
 
 
 def layer(rng, *shape):
@@ -25,15 +27,31 @@ def layer(rng, *shape):
     return (matrix, bias), (np.ascontiguousarray(panels, np.int8), line.astype(np.float32))
 
 
-@given(st.integers(1, 8), st.integers(1, 40), st.integers(1, 40))
-def test_a_dense_layer_of_any_size(pairs, inputs, outputs):
-    rng = np.random.default_rng(inputs)
-    (matrix, bias), (panels, line) = layer(rng, inputs, outputs)
-    x = rng.normal(size=(2 * pairs, inputs)).astype(np.float32)
-    out = np.full((len(x) + 1, line.shape[1]), np.nan, np.float32)
-    dense(x, panels, line, 0.0, out)
-    np.testing.assert_allclose(out[:-1, :outputs], np.maximum(x @ matrix + bias, 0), atol=1e-4)
+@given(st.integers(1, 30), st.integers(1, 10), st.integers(1, 40))
+def test_a_dense_layer_of_any_size(rows, groups, outputs):
+    rng = np.random.default_rng(groups)
+    (matrix, bias), (panels, line) = layer(rng, GROUP * groups, outputs)
+    whole = rng.integers(-127, 128, (rows, len(matrix)))
+    whole[range(rows), rng.integers(len(matrix), size=rows)] = rng.choice([-127, 127], rows)
+    units = rng.uniform(0.001, 0.03, (rows, 1))
+    x = units * (whole + rng.uniform(-0.4, 0.4, whole.shape) * (abs(whole) < 127))
+    out = np.full((rows + 1, line.shape[1]), np.nan, np.float32)
+    dense(x.astype(np.float32), panels, line, 0.0, out)
+    literal = np.maximum(units * whole @ matrix + bias, 0)
+    np.testing.assert_allclose(out[:-1, :outputs], literal, atol=1e-4)
     assert np.isnan(out[-1]).all()
+
+
+@given(st.integers(1, 30), st.integers(1, 40))
+def test_attention_of_any_size(queries, steps):
+    rng = np.random.default_rng(steps)
+    asked, rows = (rng.normal(0, 0.5, (n, 256)).astype(np.float32) for n in (queries, steps))
+    hidden = rng.random((queries, steps)) < 0.5
+    hidden[:, 0] = False
+    literal = [
+        attention(q[None], *np.hsplit(rows[~h], 2))[0] for q, h in zip(asked, hidden, strict=True)
+    ]
+    np.testing.assert_allclose(attended(asked, memory_of(rows, 128), hidden), literal, atol=1e-5)
 
 
 def gelu(x):
@@ -60,7 +78,7 @@ def sinusoids(steps, channels):
 def test_the_reviewer_against_its_literal_form():
     rng, plain, arrays = np.random.default_rng(0), {}, {}
     shapes = {
-        "first": (18, 128), "second": (384, 128), "attend": (2, 128, 384), "merge": (2, 128, 128),
+        "first": (24, 128), "second": (384, 128), "attend": (2, 128, 384), "merge": (2, 128, 128),
         "widen": (2, 128, 48), "narrow": (2, 48, 128), "last": (128, 9),
     }  # fmt: skip
     for name, shape in shapes.items():
@@ -69,14 +87,14 @@ def test_the_reviewer_against_its_literal_form():
     def through(name, x, block=...):
         return x @ plain[name][0][block] + plain[name][1][block]
 
-    features = rng.normal(size=(28, 6)).astype(np.float32)
+    features = rng.normal(size=(28, 8)).astype(np.float32)
     x = gelu(through("first", in_threes(features, 1)))
     x = gelu(through("second", in_threes(x, 2))) + sinusoids(14, 128)
     for b in range(2):
         x = x + through("merge", attention(*np.hsplit(through("attend", normalised(x), b), 3)), b)
         x = x + through("narrow", gelu(through("widen", normalised(x), b)), b)
     literal = collapsed(through("last", normalised(x)), 5)
-    np.testing.assert_allclose(Reviewer(arrays, 6, 5)(features), literal, atol=0.01)
+    assert_close_in_8_bits(Reviewer(arrays, 8, 5)(features), literal)
 
 
 def test_the_second_pass_against_its_literal_form():
@@ -121,9 +139,7 @@ def test_the_second_pass_against_its_literal_form():
 
     transcripts = second_pass.SecondPass(arrays, Vocabulary(arrays)).hear(rows)
     for asked in ([(5, 6, 7)], [(5, 9), (), (8,)], [(5, 9, 9, 4), (5, 6)]):
-        np.testing.assert_allclose(
-            transcripts.following(asked), list(map(literal, asked)), atol=0.01
-        )
+        assert_close_in_8_bits(transcripts.following(asked), list(map(literal, asked)))
 
 
 def test_the_spectrogram_puts_a_tone_in_its_band_whatever_the_gain():
@@ -152,7 +168,7 @@ def test_the_trained_second_pass_is_the_one_that_runs(torch, recognisers):
         logits = trained(torch.from_numpy(levelled(rows))[None], given, given >= 0)[-1]
     for arrays in (recognisers["auto"].model.arrays, trained.export()):
         (found,) = second_pass.SecondPass(arrays, vocabulary()).hear(rows).following([tokens])
-        np.testing.assert_allclose(np.exp(found), logits.softmax(0), atol=1e-3)
+        np.testing.assert_allclose(np.exp(found), logits.softmax(0), atol=0.03)
 
 
 def test_a_second_pass_from_whisper_encodes_as_whisper_does(torch, folder):
