@@ -62,6 +62,7 @@ class Block(_Message, tag=f"block/{VERSION}"):
     silent_s: Seconds = 0.0  # for which every microphone has been digitally silent
     mics: Annotated[list[MicEntry], Meta(max_length=MAX_MICS)] = msgspec.field(default_factory=list)
     trouble: Detail = ""
+    is_deaf: bool = False  # while the echo canceller seeks the loudspeaker
     sender: Sender = msgspec.field(default_factory=Sender)
 
 

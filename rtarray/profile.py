@@ -19,7 +19,7 @@ MIN_MICS, MAX_MICS, MAX_CHANNELS = 2, 16, 64
 MIN_RATE_HZ, MAX_RATE_HZ = 8_000, 96_000
 MIN_SPACING_M, MAX_APERTURE_M = 0.002, 4.0
 MIN_RANGE_M, MAX_RANGE_M = 0.1, 20.0
-MAX_DELAY_MS = 500
+MAX_DELAY_MS, MAX_LOOPBACKS = 500, 2
 MAX_LENGTH = 64
 MIN_PAUSE_S, MAX_PAUSE_S = 0.3, 5.0
 MAX_PHRASES, MAX_PHRASE_CHARACTERS = 10_000, 1000
@@ -80,6 +80,8 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     channels: Annotated[int, Meta(ge=MIN_MICS, le=MAX_CHANNELS)]
     mics: tuple[Mic, ...]
     bands: tuple[Band, ...] = ()
+    # The channels that carry what the device itself plays.
+    loopback: Annotated[tuple[Channel, ...], Meta(max_length=MAX_LOOPBACKS)] = ()
     device: Names | None = None  # of the sound card; of several, any one
     rate_hz: Annotated[int, Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)] | None = None
     azimuth_offset_deg: Degrees = 0.0
@@ -93,11 +95,14 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         check_count(len(used))
         if len(set(used)) < len(used):
             raise ValueError("two microphones have the same channel; give each its own")
-        if max(used) >= self.channels:
-            raise ValueError(
-                f"a microphone is on channel {max(used)}, but channels = {self.channels}; "
-                "channels count from 0"
-            )
+        if len({*used, *self.loopback}) < len(used) + len(self.loopback):
+            raise ValueError("a loopback channel is a microphone's, or is given twice; remove it")
+        for what, channels in (("a microphone", used), ("the loopback", self.loopback)):
+            if max(channels, default=0) >= self.channels:
+                raise ValueError(
+                    f"{what} is on channel {max(channels)}, but channels = {self.channels}; "
+                    "channels count from 0"
+                )
         for band in self.bands:
             if band.low_hz >= band.high_hz:
                 raise ValueError("a band's low_hz is not below its high_hz; swap them")

@@ -123,6 +123,8 @@ class Decoder:
             events.append(self._gap(block))
         self._next, self._heard_s = (block.origin_s, block.index + 1), block.emitted_s
         self._interruptions.push(block.emitted_s, block.silent_s)
+        if block.is_deaf:
+            self._interruptions.resume(block.emitted_s)
         if (trouble := self._misfit or block.trouble) != self._trouble:
             self._trouble = trouble
             events.append(self._announce("listening", trouble))

@@ -1,4 +1,4 @@
-"""A card's channels as the profile's microphones: picked out, the right way up, and in step."""
+"""A card's channels as microphones and loopbacks: picked out, the right way up, and in step."""
 
 import numpy as np
 
@@ -7,12 +7,15 @@ from rtarray.profile import Profile
 
 class ChannelMap:
     def __init__(self, profile: Profile, rate_hz: int) -> None:
-        self._channels, self._lags = profile.mic_channels, profile.lags(rate_hz)
-        self._signs = profile.signs if min(profile.signs) < 0 else None
+        loopbacks = len(profile.loopback)
+        self._channels = [*profile.mic_channels, *profile.loopback]
+        self._lags = profile.lags(rate_hz) + [0] * loopbacks
+        signs = np.pad(profile.signs, (0, loopbacks), constant_values=1)
+        self._signs = signs if min(signs) < 0 else None
         self._held = np.zeros((max(self._lags), len(self._lags)), np.float32)
 
     def push(self, samples: np.ndarray) -> np.ndarray:
-        """(frames, the profile's channels) to (frames, mics)."""
+        """(frames, the profile's channels) to (frames, the microphones and then the loopbacks)."""
         mics = samples.take(self._channels, axis=1)
         if self._signs is not None:
             mics *= self._signs

@@ -9,7 +9,7 @@ from rtarray.frontend.features import Extractor
 from rtarray.frontend.microphones import geometry_of
 from rtarray.frontend.numbering import TalkerNumbers
 from rtarray.frontend.spatial.talkers import Talker
-from rtarray.frontend.stft import BLOCK_FRAMES, Stft
+from rtarray.frontend.stft import BLOCK_FRAMES
 from rtarray.profile import Profile
 
 HANDOVER_BLOCKS = 64  # that are heard again with the other microphones
@@ -31,13 +31,13 @@ class Failover:
         self._recent: deque[np.ndarray] = deque(maxlen=HANDOVER_BLOCKS)
         self.lag_frames = self._features.lag_frames
 
-    def push(self, block: np.ndarray, spectra: np.ndarray, used: list[int]) -> dict[int, Heard]:
-        """A block (samples, mics) and its spectra, to each talker by number."""
-        self._recent.append(block)
+    def push(self, spectra: np.ndarray, used: list[int]) -> dict[int, Heard]:
+        """A block (frames, mics, bins), to each talker by number."""
+        self._recent.append(spectra)
         if used != self._used:
             heard = self._hand_over(used)
         else:
-            heard = self._hear(spectra if len(used) == block.shape[1] else spectra.take(used, 1))
+            heard = self._hear(spectra if len(used) == spectra.shape[1] else spectra.take(used, 1))
         return dict(zip(self._numbers.assign(h.talker for h in heard), heard, strict=True))
 
     def _hear(self, spectra: np.ndarray) -> list[Heard]:
@@ -51,9 +51,9 @@ class Failover:
         """Hear the last seconds again with other microphones, so that no string is broken."""
         channels = [self._profile.mic_channels[mic] for mic in used]
         self._features = self._method.features(geometry_of(self._profile, channels))
-        self._used, stft, tracks = used, Stft(len(used)), dict[Talker, list[Heard]]()
-        for block in self._recent:
-            heard = self._hear(stft.push(block.take(used, 1)))
+        self._used, tracks = used, dict[Talker, list[Heard]]()
+        for spectra in self._recent:
+            heard = self._hear(spectra.take(used, 1))
             tracks = {h.talker: [*tracks.get(h.talker, []), h] for h in heard}
         talkers, heard = sorted(tracks, key=lambda talker: -talker.strength), []
         known = self._numbers.hand_over(talkers)

@@ -8,6 +8,7 @@ import soxr
 from rtarray.events import MicEntry, State
 from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track, encode
 from rtarray.frontend.channels import ChannelMap
+from rtarray.frontend.echo import EchoCanceller, warm_canceller
 from rtarray.frontend.failover import Failover
 from rtarray.frontend.features import Extractor
 from rtarray.frontend.microphones import Microphones
@@ -34,6 +35,11 @@ class Frontend:
         self._numbers = itertools.count(1)
         self.warning = ""  # that the caller wants published
         self.out_of_step: set[int] = set()  # microphones that the caller wants left out
+        mics, loopbacks = len(self._channels), len(profile.loopback)
+        self._width = mics + loopbacks
+        self._canceller = EchoCanceller(mics, loopbacks) if loopbacks else None  # outlasts a gap
+        if loopbacks:
+            warm_canceller()
         self._restart()
 
     def _restart(self) -> None:
@@ -43,8 +49,8 @@ class Frontend:
         self._failover = Failover(self._profile, self._method, numbers, with_beams)
         self._channel_map = ChannelMap(self._profile, self._rate_hz)
         self._silence = DigitalSilence()
-        self._resampler = soxr.ResampleStream(self._rate_hz, RATE_HZ, mics, quality="MQ")
-        self._waiting = np.empty((0, mics), np.float32)
+        self._resampler = soxr.ResampleStream(self._rate_hz, RATE_HZ, self._width, quality="MQ")
+        self._waiting = np.empty((0, self._width), np.float32)
         self._syntheses: dict[int, Synthesis] = {}
         self._origin_s, self._blocks = self.seconds, 0
 
@@ -62,7 +68,7 @@ class Frontend:
         self._restart()
 
     def finish(self) -> list[Message]:
-        silence = np.zeros((FLUSH_BLOCKS * BLOCK, len(self._channels)), np.float32)
+        silence = np.zeros((FLUSH_BLOCKS * BLOCK, self._width), np.float32)
         self._has_ended = True
         tail = self._resampler.resample_chunk(silence[:0], last=True)
         return [*self._analyse(np.concatenate([tail, silence])), self.notice("ended")]
@@ -85,6 +91,8 @@ class Frontend:
     def _block(self, samples: np.ndarray) -> Block:
         index, profile, microphones, tracks = self._blocks, self._profile, self._microphones, []
         self._blocks += 1
+        loopback = samples[:, len(self._channels) :]
+        samples = np.ascontiguousarray(samples[:, : len(self._channels)])
         spectra = self._stft.push(samples)
         microphones.push(samples, spectra)
         if not self._has_ended:
@@ -92,7 +100,9 @@ class Frontend:
         mics = microphones.check(self.out_of_step) if self._blocks % TALKERS_EVERY == 0 else []
         if self._silence.trouble:
             mics = [MicEntry(mic.channel, mic.level_db, "dead") for mic in mics]
-        heard = self._failover.push(samples, spectra, microphones.used)
+        if self._canceller:
+            spectra = self._canceller.push(spectra, loopback, microphones.used)
+        heard = self._failover.push(spectra, microphones.used)
         end_frame = self._blocks * BLOCK_FRAMES - self._failover.lag_frames
         self._syntheses = {n: self._syntheses.get(n) or Synthesis() for n in heard}
         for number, (talker, features, sound) in heard.items():
@@ -109,6 +119,7 @@ class Frontend:
             profile.name, emitted_s, self._method.name, self._origin_s, index, tracks,
             self._listening, self._with_audio, self._silence.seconds,
             mics, (self._silence.trouble or microphones.trouble or self.warning)[:1000],
+            bool(self._canceller and self._canceller.is_deaf),
         )  # fmt: skip
 
 

@@ -22,16 +22,16 @@ oh dear, one moment, hold on, never mind, good morning, excuse me, open the door
 back, start again, i don't know, thank you, what is it, not sure, come on, say that again, let me
 see, hang on, all right, no thanks, yes please, going up, going down, how do i, is it on, too late,
 for you, it won't work, call the desk, main menu, try again"""
-LONE_WORDS = """no no no nope yes yes yeah so go go now none nice night mine line fine sign time wine
-floor floor more door your or poor fort force forward before tree free me see he we do you
-who true through shoe new hate late weight gate date hey eat it sex sick sticks fix sit heaven
-even several sever hive drive fire life live hi bye why when what once won't want run done fun on
-then tent tend pen plenty dirty thirsty shelf elven hero zebra okay hmm um uh ah huh oops wow sorry
-stop cancel help back next repeat clear delete correct wrong lobby basement roof open close up down
-left right off start pause exit menu please thanks again double triple point trouble hundreds
-confirm continue finish maybe sure never louder quieter faster slower home garage kitchen office
-reception parking alarm lock unlock light lights play skip undo print receipt card cash coffee water
-ticket later today hello goodbye ready town top cup odd low snow slow dawn less guess"""
+LONE_WORDS = """no no no nope yes yes yeah so go go now none nice night mine line fine sign time
+wine floor floor more door your or poor fort force forward before tree free me see he we do you who
+true through shoe new hate late weight gate date hey eat it sex sick sticks fix sit heaven even
+several sever hive drive fire life live hi bye why when what once won't want run done fun on then
+tent tend pen plenty dirty thirsty shelf elven hero zebra okay hmm um uh ah huh oops wow sorry stop
+cancel help back next repeat clear delete correct wrong lobby basement roof open close up down left
+right off start pause exit menu please thanks again double triple point trouble hundreds confirm
+continue finish maybe sure never louder quieter faster slower home garage kitchen office reception
+parking alarm lock unlock light lights play skip undo print receipt card cash coffee water ticket
+later today hello goodbye ready town top cup odd low snow slow dawn less guess"""
 FOREIGN = {
     "es": "hola, gracias, por favor, buenos dias, uno dos tres, cuatro, cinco, ocho, siete, nueve",
     "fr-fr": "bonjour, merci, oui, non, deux, trois, quatre, cinq, au revoir, d'accord, pardon",

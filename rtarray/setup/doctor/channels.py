@@ -16,7 +16,8 @@ COHERENT = 0.12  # the least that a microphone has in common with its best neigh
 FLOOR_DB = 12  # by which a channel's quiet moments may differ from the others'
 WEAK_DB = 12
 COMPACT_M = 0.6  # in a wider array, levels and phases differ for good reasons
-LONGEST_LAG = 4096
+LONG_FRAME = 16384  # four times the longest lag that is sought
+UNLIKE_DB = 3
 PROCESSING_MS = 20  # that a beamformer or an echo canceller takes, at least
 CLIPPED_SHARE = 0.001
 
@@ -47,12 +48,16 @@ def kinship(spectra: np.ndarray) -> np.ndarray:
     return np.asarray((pairs.mean(axis=0) * (1 - np.eye(spectra.shape[1]))).max(axis=1))
 
 
+def _floors_and_levels_db(spectra: np.ndarray) -> np.ndarray:
+    powers = (np.abs(spectra[..., bins(200, 3800)]) ** 2).sum(axis=2)
+    return np.asarray(10 * np.log10(np.quantile(powers, [0.1, 0.9], axis=0) + TINY))
+
+
 def faults_of(
     samples: np.ndarray, spectra: np.ndarray, mics: list[int], aperture_m: float
 ) -> dict[int, Fault]:
     """The channels that are no working microphone, whether or not they are among `mics`."""
-    powers = (np.abs(spectra[..., bins(200, 3800)]) ** 2).sum(axis=2)
-    floors_db, levels_db = 10 * np.log10(np.quantile(powers, [0.1, 0.9], axis=0) + TINY)
+    floors_db, levels_db = _floors_and_levels_db(spectra)
     is_silent = levels_db < np.quantile(levels_db[mics], 0.75) - SILENT_DB
     faults = {int(c): Fault("silent") for c in np.flatnonzero(is_silent | (levels_db < -200))}
 
@@ -106,23 +111,47 @@ def _mixtures(spectra: np.ndarray, channels: list[int]) -> dict[int, Fault]:
     return faults
 
 
+def _phases(samples: np.ndarray) -> np.ndarray:
+    """Of long frames, (frames, bins, channels)."""
+    padded = np.pad(samples, ((0, -len(samples) % LONG_FRAME), (0, 0)))
+    spectra = np.fft.rfft(padded.reshape(-1, LONG_FRAME, samples.shape[1]), axis=1)
+    spectra = spectra[:, : LONG_FRAME // 4]
+    return np.asarray(spectra / np.sqrt(np.abs(spectra) ** 2 + TINY))
+
+
+def _clear_lags(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The samples by which a channel is behind each of those that it clearly resembles."""
+    cross = (own[..., None] * others.conj()).mean(axis=0)
+    likeness = np.abs(np.fft.irfft(cross, LONG_FRAME, axis=0))
+    lags = (likeness.argmax(axis=0) + LONG_FRAME // 2) % LONG_FRAME - LONG_FRAME // 2
+    return np.asarray(lags[likeness.max(axis=0) > 15 * likeness.mean(axis=0)])
+
+
+def loopback_leads_s(samples: np.ndarray, spectra: np.ndarray, mics: list[int]) -> dict[int, float]:
+    """The channels that every microphone hears later, and by how much. One that has a microphone's
+    floor and level is only a microphone that is early.
+    """
+    sizes_db, units, leads_s = _floors_and_levels_db(spectra), _phases(samples), {}
+    unlike_db = np.abs(sizes_db - np.median(sizes_db[:, mics], axis=1, keepdims=True)).max(axis=0)
+    for channel in sorted(set(range(len(unlike_db))) - set(mics)):
+        lags = _clear_lags(units[..., channel], units[..., mics])
+        if unlike_db[channel] > UNLIKE_DB and 2 * len(lags) > len(mics) and (lags < 0).all():
+            leads_s[channel] = -float(np.median(lags)) / RATE_HZ
+    return leads_s
+
+
 def _out_of_step(
     samples: np.ndarray, channels: list[int], mics: list[int], aperture_m: float
 ) -> dict[int, Fault]:
     """Processing takes time, and a loudspeaker's signal comes before its sound."""
     if len(channels) < 3:
         return {}
-    size, limit = 4 * LONGEST_LAG, (aperture_m / SOUND_M_S + 0.002) * RATE_HZ
-    padded = np.pad(samples[:, channels], ((0, -len(samples) % size), (0, 0)))
-    spectra = np.fft.rfft(padded.reshape(-1, size, len(channels)), axis=1)[:, : size // 4]
-    units, faults = spectra / np.sqrt(np.abs(spectra) ** 2 + TINY), {}
+    units, faults = _phases(samples[:, channels]), {}
+    limit = (aperture_m / SOUND_M_S + 0.002) * RATE_HZ
     for index, channel in enumerate(channels):
-        cross = (units[..., index, None] * units.conj()).mean(axis=0)
-        likeness = np.abs(np.fft.irfft(np.delete(cross, index, axis=1), size, axis=0))
-        lags = (likeness.argmax(axis=0) + size // 2) % size - size // 2
-        is_clear = likeness.max(axis=0) > 15 * likeness.mean(axis=0)
-        if is_clear.any() and (np.abs(lags[is_clear]) > limit).all():
-            lag_ms = 1000 * float(np.median(lags[is_clear])) / RATE_HZ
+        lags = _clear_lags(units[..., index], np.delete(units, index, axis=2))
+        if len(lags) and (np.abs(lags) > limit).all():
+            lag_ms = 1000 * float(np.median(lags)) / RATE_HZ
             if channel in mics and 0 < lag_ms < PROCESSING_MS:
                 continue  # a late microphone, which a delay mends
             side = "behind" if lag_ms > 0 else "ahead of"

@@ -6,9 +6,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from rtarray.errors import InputError
+from rtarray.frontend.echo import MAX_DELAY_S
 from rtarray.frontend.spatial.geometry import Geometry, degrees_apart
 from rtarray.frontend.stft import RATE_HZ
-from rtarray.profile import MAX_DELAY_MS, MIN_MICS, Mic, Profile
+from rtarray.profile import MAX_DELAY_MS, MAX_LOOPBACKS, MIN_MICS, Mic, Profile
 from rtarray.setup.doctor import channels
 from rtarray.setup.doctor.channels import Fault, named
 from rtarray.setup.doctor.order import Order, OrderFit
@@ -63,12 +64,14 @@ def examine(
             f"{named(clipped)} clipped, on up to {shares[clipped].max():.1%} of samples. "
             "Lower the capture gain, with alsamixer."
         )
-    mics = _working_mics(report, faults, [c for c in working if c not in profile.mic_channels])
+    taken = {*profile.mic_channels, *profile.loopback}
+    mics = _working_mics(report, faults, [c for c in working if c not in taken])
     try:
         report.profile = _with(profile, mics)
     except ValueError:
         report.problems.append(f"Too few microphones work: at least {MIN_MICS} must, side by side.")
         return report
+    _check_loopback(report, sound, spectra)
     if not _check_timing(report, sound, rate_hz):
         return report
     spectra = spectra_of(prepared(_in_step(samples, rate_hz, report.profile), rate_hz))
@@ -124,6 +127,27 @@ def _working_mics(report: Report, faults: dict[int, Fault], spare: list[int]) ->
     numbers = sorted(stand_ins.get(mic.channel, mic.channel) for mic in kept)
     in_turn = sorted(kept, key=lambda mic: mic.channel)
     return [Mic(number, mic.position_m) for number, mic in zip(numbers, in_turn, strict=True)]
+
+
+def _check_loopback(report: Report, sound: np.ndarray, spectra: np.ndarray) -> None:
+    profile = report.profile
+    leads_s = channels.loopback_leads_s(sound, spectra, profile.mic_channels)
+    found = tuple(leads_s)[:MAX_LOOPBACKS]
+    if not found:
+        if profile.loopback:
+            report.notes.append("To check the loopback too, let the device talk while this runs.")
+        return
+    lead_s = max(leads_s[channel] for channel in found)
+    heard = f"{named(list(found))} the device's own sound, {1000 * lead_s:.0f} ms before its echo."
+    if lead_s > MAX_DELAY_S:
+        report.problems.append(
+            f"{heard} Over {1000 * MAX_DELAY_S:.0f} ms cannot be cancelled: wire the loudspeaker."
+        )
+    elif set(found) <= set(profile.loopback):
+        report.notes.append(heard)
+    else:
+        report.profile = replace(profile, loopback=found)
+        report.problems.append(f"{heard} Use the corrected profile, which cancels that echo.")
 
 
 def _check_timing(report: Report, sound: np.ndarray, rate_hz: int) -> bool:

@@ -60,7 +60,8 @@ class ChannelWatch:
                     is_sound = message.trouble in ("", self._frontend.warning)
                     self._is_speech = is_sound and any(t.activity > ACTIVE for t in message.tracks)
             if self._is_taking:
-                self._heard.append((self._pushed, self._channel_map.push(piece)))
+                mics = self._channel_map.push(piece)[:, : len(self._profile.mics)]
+                self._heard.append((self._pushed, mics))
             samples, self._pushed = samples[len(piece) :], self._pushed + len(piece)
             if not self._pushed % self._piece:
                 self._heard_s += self._is_taking * BLOCK_S
