@@ -8,6 +8,7 @@ from msgspec import UNSET, UnsetType
 from rtarray.expectation import Expectation
 
 VERSION = 1
+AUDIO_RATE_HZ = 16_000
 
 
 class Event(msgspec.Struct, kw_only=True, tag_field="type", tag=str.lower):

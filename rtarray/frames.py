@@ -11,6 +11,7 @@ from rtarray.profile import MAX_MICS, Listening
 VERSION = 3
 MAX_MESSAGE_BYTES = 4 << 20
 TALKERS_EVERY = 3  # blocks
+STEP_BLOCKS = 2  # that are worked on together, as waking for one costs nearly as much
 
 Count = Annotated[int, Meta(ge=0, lt=1 << 48)]
 Seconds = Annotated[float, Meta(ge=0, le=1e12)]
@@ -27,6 +28,20 @@ class Track(msgspec.Struct, array_like=True):
     first_frame: Count  # since the origin; a new talker's frames reach back before this block
     features: bytes  # little-endian float32, (frames, the method's width)
     beam: bytes = b""  # little-endian float32 samples, from the start of the first frame
+
+
+Tracks = Annotated[list[Track], Meta(max_length=16)]
+
+
+def unbroken(tracks: list[Track], width: int) -> list[list[Track]]:
+    """One talker's tracks, in runs whose frames follow on. A rest of the front end parts them."""
+    runs, due = list[list[Track]](), -1
+    for track in tracks:
+        if track.first_frame != due:
+            runs.append([])
+        runs[-1].append(track)
+        due = track.first_frame + len(track.features) // (4 * width)
+    return runs
 
 
 class Sender(msgspec.Struct, array_like=True):
@@ -56,7 +71,7 @@ class Block(_Message, tag=f"block/{VERSION}"):
     method: Name
     origin_s: Seconds  # when the audio last began without a break
     index: Count  # of this block since then
-    tracks: Annotated[list[Track], Meta(max_length=16)]
+    tracks: Tracks
     listening: bytes = b""  # the profile's, encoded once, as it may hold many phrases
     offers_audio: bool = False  # whether the beams may be published
     silent_s: Seconds = 0.0  # for which every microphone has been digitally silent
@@ -64,6 +79,8 @@ class Block(_Message, tag=f"block/{VERSION}"):
     trouble: Detail = ""
     is_deaf: bool = False  # while the echo canceller seeks the loudspeaker
     sender: Sender = msgspec.field(default_factory=Sender)
+    skipped: Count = 0  # blocks before this one that were not sent, as the front end was at rest
+    resting: Tracks = msgspec.field(default_factory=list)  # who is still there then; no frames
 
 
 class Notice(_Message, tag=f"notice/{VERSION}"):

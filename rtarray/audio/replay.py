@@ -8,7 +8,7 @@ from rtarray.audio.files import Recording
 from rtarray.audio.pace import CLOCK_ERROR, Pace
 from rtarray.audio.ring import Ring, period_frames
 
-MOST_PERIODS = 8  # at once, when nobody is waiting for the audio in real time
+MOST_PERIODS = 4  # at once, when nobody is waiting for the audio in real time
 OPENING_S = 3.0  # of a pipe, in which missing time only means that its writer started later
 
 
@@ -21,15 +21,14 @@ class Replay:
 
     def __init__(self, recording: Recording, speed: float, ring: Ring, started_at: float) -> None:
         self._error: Exception | None = None
-        self._is_live = recording.is_pipe and speed > 0
-        self._thread = threading.Thread(
+        self._is_live, self._has_ended = recording.is_pipe and speed > 0, False
+        threading.Thread(
             target=self._play, args=[recording, speed, ring, started_at], daemon=True
-        )
-        self._thread.start()
+        ).start()
 
     def has_ended(self) -> bool:
         """Raises whatever stopped the file early."""
-        has_ended = not self._thread.is_alive()
+        has_ended = self._has_ended
         if self._error:
             raise self._error
         return has_ended
@@ -54,3 +53,5 @@ class Replay:
                 ring.write(block, lost, pace.heard_at if recording.is_pipe else asked_at)
         except Exception as error:
             self._error = error
+        self._has_ended = True
+        ring.close()

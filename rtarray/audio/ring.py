@@ -1,16 +1,24 @@
 """The buffer between the one thread that captures audio and the one that uses it."""
 
+import math
 import threading
+import time
 from collections import deque
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 import numpy as np
+
+from rtarray.events import AUDIO_RATE_HZ
+
+STEP_S = 0.128  # the front end's
 
 
 def period_frames(rate_hz: int) -> int:
     """How much a source delivers at once. Each wake-up costs CPU, so it is the front end's own
-    block, unless resampling would leave the two out of step and the block waiting.
+    step, unless resampling would leave the two out of phase and the step waiting.
     """
-    return 1024 if rate_hz == 16_000 else int(0.016 * rate_hz)
+    return int(STEP_S / 4 * rate_hz) if rate_hz % AUDIO_RATE_HZ else round(STEP_S * rate_hz)
 
 
 class Ring:
@@ -23,7 +31,8 @@ class Ring:
         self._unreported, self._is_draining = 0, False
         self._times: deque[tuple[int, float]] = deque()  # up to which frame, and when it was heard
         self.heard_at = 0.0  # the last whole block that was read
-        self._has_audio, self._has_room = threading.Event(), threading.Event()
+        self._has_room, self._bell = threading.Event(), SimpleQueue[None]()
+        self._awaited, self._written_at, self._is_closed = math.inf, 0.0, False
 
     @property
     def room(self) -> int:
@@ -31,7 +40,7 @@ class Ring:
 
     def write(self, block: np.ndarray, lost: int = 0, heard_at: float = 0.0) -> None:
         """Add a block that follows `lost` missing frames. If it does not fit, it is lost too."""
-        self._unreported += lost
+        self._unreported, self._written_at = self._unreported + lost, time.monotonic()
         # Once full, wait until half is free: a slow reader then gets few gaps, not one per block.
         self._is_draining = len(block) > self.room or (
             self._is_draining and 2 * self.room < len(self._buffer)
@@ -45,10 +54,32 @@ class Ring:
         start = self._written % len(self._buffer)
         head = min(len(block), len(self._buffer) - start)
         self._buffer[start : start + head] = block[:head]
-        self._buffer[: len(block) - head] = block[head:]
+        if head < len(block):
+            self._buffer[: len(block) - head] = block[head:]
         self._times.append((self._written + len(block), heard_at))
         self._written += len(block)
-        self._has_audio.set()
+        if self._written >= self._awaited:
+            self._awaited = math.inf
+            self._bell.put(None)
+
+    def close(self) -> None:
+        """No more will be written."""
+        self._is_closed = True
+        self._bell.put(None)
+
+    def wait(self, frames: int, stall_s: float) -> bool:
+        """For so many to read. Returns False if none have come for `stall_s`, or ever will."""
+        began, needed = time.monotonic(), self._read + frames
+        while True:
+            self._awaited = needed  # before looking, so that no write goes unnoticed
+            if self._written >= needed:
+                self._awaited = math.inf
+                return True
+            left_s = max(began, self._written_at) + stall_s - time.monotonic()
+            if left_s <= 0 or self._is_closed:
+                return False
+            with suppress(Empty):
+                self._bell.get(timeout=left_s)
 
     def wait_for_room(self, frames: int, timeout_s: float) -> bool:
         self._has_room.clear()
@@ -56,9 +87,8 @@ class Ring:
 
     def read(self, most: int, timeout_s: float) -> tuple[int, np.ndarray]:
         """How many frames were lost, and up to `most` that came next: none if the time ran out."""
-        self._has_audio.clear()
-        while self._written == self._read and self._has_audio.wait(timeout_s):
-            self._has_audio.clear()
+        if timeout_s:
+            self.wait(1, timeout_s)
         end, lost = min(self._written, self._read + most), 0
         if end > self._read and self._losses and self._losses[0][0] == self._read:
             lost = self._losses.popleft()[1]
@@ -69,5 +99,6 @@ class Ring:
         self._read += len(block)
         while self._times and self._times[0][0] <= self._read:
             self.heard_at = self._times.popleft()[1]
-        self._has_room.set()
+        if not self._has_room.is_set():
+            self._has_room.set()
         return lost, block

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from rtarray.events import Audio, Event
+from rtarray.events import AUDIO_RATE_HZ, Audio, Event
 
-RATE_HZ = 16_000
 CHUNK = 1024
 DELAY = 16 * CHUNK  # in which a new talker is found, so that their first word is kept
 AHEAD = 6 * CHUNK  # that the choice of talker looks
 MEMORY_S = 0.5
 STICKINESS = 2.0  # how much more power another talker needs to take over
-LONGEST_FILL = 60 * RATE_HZ  # of silence, for audio that was lost
+LONGEST_FILL = 60 * AUDIO_RATE_HZ  # of silence, for audio that was lost
 _RAMP = np.linspace(0, 1, CHUNK, dtype=np.float32)
 
 
@@ -25,7 +24,7 @@ class ActiveSpeaker:
 
     def push(self, event: Event) -> bytes:
         """Little-endian 16-bit samples."""
-        now, out = round(event.emitted_s * RATE_HZ), []
+        now, out = round(event.emitted_s * AUDIO_RATE_HZ), []
         if not event.seq and not isinstance(event, Audio):
             return b""  # a state that is repeated for new subscribers
         if event.stream != self._stream or now - self._next > LONGEST_FILL:
@@ -39,7 +38,7 @@ class ActiveSpeaker:
 
     def _add(self, audio: Audio) -> None:
         start, samples = (
-            round(audio.start_s * RATE_HZ) - self._next,
+            round(audio.start_s * AUDIO_RATE_HZ) - self._next,
             np.frombuffer(audio.pcm, "<i2"),
         )
         samples, start = samples[max(0, -start) :], max(0, start)
@@ -49,7 +48,7 @@ class ActiveSpeaker:
         )
 
     def _chunk(self) -> bytes:
-        forgetting, before = np.exp(-CHUNK / RATE_HZ / MEMORY_S), self._chosen
+        forgetting, before = np.exp(-CHUNK / AUDIO_RATE_HZ / MEMORY_S), self._chosen
         self._powers = {
             talker: max(
                 forgetting * self._powers.get(talker, 0),

@@ -10,9 +10,8 @@ import numpy as np
 import soundfile
 
 from rtarray.errors import InputError
-from rtarray.events import Audio
+from rtarray.events import AUDIO_RATE_HZ, Audio
 
-RATE_HZ = 16_000
 MOST_OPEN = 128
 LONGEST_S, LONGEST_HOLE_S = 3600, 60  # after which another file begins
 
@@ -66,9 +65,11 @@ class TalkerFiles:
         key = (audio.stream, audio.talker)
         if key in self._open:
             start_s, file, _ = self._open[key]
-            hole = round((audio.start_s - start_s) * RATE_HZ) - file.frames
-            if 0 <= hole <= LONGEST_HOLE_S * RATE_HZ and file.frames < LONGEST_S * RATE_HZ:
-                file.write(np.pad(np.frombuffer(audio.pcm, "<i2"), (hole, 0)))
+            hole = round((audio.start_s - start_s) * AUDIO_RATE_HZ) - file.frames
+            if hole <= LONGEST_HOLE_S * AUDIO_RATE_HZ and file.frames < LONGEST_S * AUDIO_RATE_HZ:
+                # After a short rest, a track reaches back over what it has already given.
+                samples = np.frombuffer(audio.pcm, "<i2")[max(0, -hole) :]
+                file.write(np.pad(samples, (max(0, hole), 0)))
                 self._open.move_to_end(key)
                 return
             self._open.pop(key)[2].close()
@@ -77,8 +78,10 @@ class TalkerFiles:
         start_s, stack = max(0.0, audio.start_s), ExitStack()
         who = f"{quote(audio.stream, '')}-talker{audio.talker}-{audio.azimuth_deg:.0f}deg"
         name = f"{who}-from{start_s:.3f}s.wav"
-        file = stack.enter_context(new_audio_file(self._folder / name, RATE_HZ, 1, "PCM_16"))
-        file.write(np.frombuffer(audio.pcm, "<i2")[round((start_s - audio.start_s) * RATE_HZ) :])
+        file = stack.enter_context(new_audio_file(self._folder / name, AUDIO_RATE_HZ, 1, "PCM_16"))
+        file.write(
+            np.frombuffer(audio.pcm, "<i2")[round((start_s - audio.start_s) * AUDIO_RATE_HZ) :]
+        )
         self._open[key] = (start_s, file, stack)
 
     def close(self) -> None:

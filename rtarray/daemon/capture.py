@@ -17,7 +17,7 @@ from rtarray.audio.ring import Ring, period_frames
 from rtarray.daemon.deadline import deadline
 from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import CaptureSettings
-from rtarray.daemon.uplink import Uplink, open_uplink
+from rtarray.daemon.uplink import Timed, Uplink, open_uplink
 from rtarray.daemon.warmup import warm_frontend
 from rtarray.errors import InputError, report
 from rtarray.frontend.stft import RATE_HZ
@@ -25,14 +25,12 @@ from rtarray.frontend.stream import Frontend
 from rtarray.methods import method_named
 from rtarray.setup.doctor.watch import ChannelWatch
 
-RING_S = 4
+RING_S, READ_S = 4, 0.512
 STALL_S = 0.6
 FIRST_RETRY_S, LAST_RETRY_S = 0.25, 1.0
 HUNG_S = 5.0
 DECODER_WAIT_S = 20  # at the start, and under the units' watchdog
 RECEIPT_S = 120
-
-Timed = tuple[frames.Message, float]  # and when its last sound was heard
 
 
 def capture(settings: CaptureSettings, notifier: Notifier) -> None:
@@ -42,12 +40,12 @@ def capture(settings: CaptureSettings, notifier: Notifier) -> None:
     with open_uplink(settings.frames, settings.keys, _source_id(settings)) as uplink:
         warm_frontend(settings.method)
         notifier.ready()
-        messages = _live(settings, uplink) if is_live else _replayed(settings, started_at)
-        for message, heard_at in messages:
+        steps = _live(settings, uplink) if is_live else _replayed(settings, started_at)
+        for step in filter(None, steps):
             # A live block that cannot go now is dropped; the decoder sees that and reports a gap.
-            while not (is_sent := uplink.send(message, heard_at)) and not is_live:
+            while not (is_sent := uplink.send(step)) and not is_live:
                 uplink.wait(math.inf)
-            if is_sent and isinstance(message, frames.Block):
+            if is_sent and isinstance(step[-1][0], frames.Block):
                 notifier.feed_watchdog()
         # Lingering is not enough: a receiver that is behind discards what a closed peer had sent.
         if not uplink.wait_for_receipt(RECEIPT_S):
@@ -71,7 +69,7 @@ def _timed(messages: list[frames.Message], frontend: Frontend, ring: Ring) -> li
     return [(m, ring.heard_at - (frontend.seconds - m.emitted_s)) for m in messages]
 
 
-def _replayed(settings: CaptureSettings, started_at: float) -> Iterator[Timed]:
+def _replayed(settings: CaptureSettings, started_at: float) -> Iterator[list[Timed]]:
     assert settings.replay
     with open_recording(settings.replay, settings.profile) as recording:
         rate_hz = recording.rate_hz
@@ -80,20 +78,21 @@ def _replayed(settings: CaptureSettings, started_at: float) -> Iterator[Timed]:
         )
         ring = _ring(rate_hz, settings)
         watch = ChannelWatch(frontend, settings.profile, rate_hz, is_live=False)
-        yield frontend.notice("listening"), clock.now()
+        yield [(frontend.notice("listening"), clock.now())]
         replay = Replay(recording, settings.speed, ring, started_at)
         while True:
+            ring.wait(frontend.frames_wanted, STALL_S)
             has_ended = replay.has_ended()  # asked first, or the last block could slip in unread
-            lost, samples = ring.read(rate_hz, 0 if has_ended else 0.1)
+            lost, samples = ring.read(round(READ_S * rate_hz), 0)
             if lost:
                 frontend.skip(lost)
-            yield from _timed(watch.push(samples), frontend, ring)
+            yield _timed(watch.push(samples), frontend, ring)
             if has_ended and not len(samples):
-                yield from _timed(watch.finish(), frontend, ring)
+                yield _timed(watch.finish(), frontend, ring)
                 return
 
 
-def _live(settings: CaptureSettings, uplink: Uplink) -> Iterator[Timed]:
+def _live(settings: CaptureSettings, uplink: Uplink) -> Iterator[list[Timed]]:
     assert settings.device
     profile, device = settings.profile, Device(settings.device, settings.profile)
     frontend = Frontend(
@@ -112,35 +111,38 @@ def _live(settings: CaptureSettings, uplink: Uplink) -> Iterator[Timed]:
                 device.start(ring)
             may_fail = True
             watch = ChannelWatch(frontend, profile, rate_hz, is_live=True)
-            for timed in _flowing(frontend, ring, watch, rate_hz):
+            for step in _flowing(frontend, ring, watch, rate_hz):
                 watch.card_warning = device.trouble
                 retry_s = FIRST_RETRY_S
-                yield timed
+                yield step
             trouble = f"{quoted(settings.device)} has stopped delivering audio"
         except InputError as error:
             # Once it has worked, even a card that returns with the wrong channels is waited for.
             if not (may_fail and (isinstance(error, DeviceAbsentError) or device.has_worked)):
                 raise
             trouble = str(error)
-        yield frontend.notice("interrupted", trouble), clock.now()
+        yield [(frontend.notice("interrupted", trouble), clock.now())]
         time.sleep(retry_s)
         retry_s = min(2 * retry_s, LAST_RETRY_S)
         with deadline(HUNG_S, _give_up):
             device.release()
 
 
-def _flowing(frontend: Frontend, ring: Ring, watch: ChannelWatch, rate_hz: int) -> Iterator[Timed]:
-    is_announced = False
+def _flowing(
+    frontend: Frontend, ring: Ring, watch: ChannelWatch, rate_hz: int
+) -> Iterator[list[Timed]]:
+    is_announced, is_flowing = False, True
     while True:
-        lost, samples = ring.read(rate_hz // 4, STALL_S)
+        is_flowing = is_flowing and ring.wait(frontend.frames_wanted, STALL_S)
+        lost, samples = ring.read(round(READ_S * rate_hz), 0)
         if not len(samples):
             return
         if lost:
             frontend.skip(lost)
         if not is_announced:
             is_announced = True
-            yield frontend.notice("listening"), clock.now()
-        yield from _timed(watch.push(samples), frontend, ring)
+            yield [(frontend.notice("listening"), clock.now())]
+        yield _timed(watch.push(samples), frontend, ring)
 
 
 def _give_up() -> None:

@@ -43,9 +43,8 @@ def open_control(endpoint: str, is_default: bool, keys: Path | None) -> Iterator
         yield socket
 
 
-def serve(socket: Socket, answer: Callable[[Request], Reply]) -> None:
-    """One request. Call it when the socket is readable."""
-    *envelope, data = socket.recv_multipart()
+def reply_to(data: bytes, answer: Callable[[Request], Reply]) -> bytes:
+    """JSON, in and out."""
     try:
         if len(data) > MAX_MESSAGE_BYTES:
             raise ValueError(
@@ -54,7 +53,13 @@ def serve(socket: Socket, answer: Callable[[Request], Reply]) -> None:
         reply = answer(msgspec.json.decode(data, type=Request))
     except (ValueError, InputError, RecursionError) as error:
         reply = Reply(False, error=str(error)[:1000])
-    socket.send_multipart([*envelope, msgspec.json.encode(reply)])
+    return msgspec.json.encode(reply)
+
+
+def serve(socket: Socket, answer: Callable[[Request], Reply]) -> None:
+    """One request. Call it when the socket is readable."""
+    *envelope, data = socket.recv_multipart()
+    socket.send_multipart([*envelope, reply_to(data, answer)])
 
 
 def forward(request: Request, decoders: Sequence[str], keys: Path | None) -> Reply:

@@ -10,7 +10,7 @@ from rtarray.daemon.publisher import Publisher, open_publisher
 from rtarray.daemon.router import Router
 from rtarray.daemon.service import Notifier
 from rtarray.daemon.settings import DecodeSettings
-from rtarray.daemon.transport import Socket, bound
+from rtarray.daemon.transport import Socket, bound, is_readable, receive_parts, send_parts
 from rtarray.daemon.warmup import warm_decoder
 from rtarray.daemon.worker import Worker
 from rtarray.decoding.phrases import Phrases
@@ -18,14 +18,14 @@ from rtarray.events import Event
 from rtarray.expectation import Reply, Request
 from rtarray.methods.loading import load_recogniser
 
-QUEUE_BLOCKS = 64
+QUEUE_STEPS = 32
 TEND_S = 0.5
 
 
 def decode(settings: DecodeSettings, notifier: Notifier) -> None:
     """For ever."""
     recogniser, keys = load_recogniser(settings.method, settings.model), settings.keys
-    options = {zmq.RCVHWM: QUEUE_BLOCKS, zmq.TCP_KEEPALIVE: 1, zmq.TCP_KEEPALIVE_IDLE: 10}
+    options = {zmq.RCVHWM: QUEUE_STEPS, zmq.TCP_KEEPALIVE: 1, zmq.TCP_KEEPALIVE_IDLE: 10}
     with open_publisher(settings.publish, keys) as publisher:
         warm_decoder(recogniser)
         if recogniser.takes_phrases:
@@ -77,19 +77,20 @@ def _serve(
             worker.acknowledge()
             out += router.collect()
         if inlet in readable:
-            sender, *_, data = inlet.recv_multipart()
-            routed, reply = router.push(data, now)
-            out += routed
-            if reply is not None:
-                inlet.send_multipart([sender, reply])
+            sender, *parts = receive_parts(inlet)
+            for part in parts:
+                routed, reply = router.push(part, now)
+                out += routed
+                if reply is not None:
+                    send_parts(inlet, [sender, reply])
         # What is still queued was said before the request, so that goes first.
         if control and control in readable:
-            deferred = deferred + 1 if inlet.poll(0) and deferred < QUEUE_BLOCKS else 0
+            deferred = deferred + 1 if is_readable(inlet) and deferred < QUEUE_STEPS else 0
             if not deferred:
                 serve(control, answer)
         if now - tended_at > TEND_S:
             notifier.feed_watchdog()
-            if not inlet.poll(0):  # a source is not silent just because this process is behind
+            if not is_readable(inlet):  # a source is not silent just because this process is behind
                 out, tended_at = out + router.expire(now), now
         for event in out:
             publisher.publish(event)

@@ -10,7 +10,7 @@ import msgspec
 from rtarray import clock, events
 from rtarray.daemon.history import RECAP_TOPIC, Aged, Recap, decode_recap
 from rtarray.daemon.sequence import Sequencer
-from rtarray.daemon.transport import Link
+from rtarray.daemon.transport import Link, receive_parts
 
 PATIENCE_S = 1.0
 CLOCK_DOUBT_S = 0.05  # beyond which another host's clock is read a second time
@@ -56,7 +56,7 @@ class Feed:
 
     def take(self) -> list[events.Event]:
         """Call it when the socket is readable."""
-        parts = self.socket.recv_multipart()
+        parts = receive_parts(self.socket)
         topic, body = parts[0], parts[-1]
         try:
             message = decode_recap(body) if topic.startswith(RECAP_TOPIC) else events.decode(body)

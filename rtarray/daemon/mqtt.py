@@ -14,6 +14,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
 from rtarray import events
+from rtarray.daemon.control import reply_to
 from rtarray.errors import InputError
 from rtarray.expectation import Reply, Request
 from rtarray.text import read_text
@@ -120,11 +121,7 @@ class Bridge:
     def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
         if message.retain or not self._control:  # a retained one answers a question long past
             return
-        try:
-            reply = self._control(msgspec.json.decode(message.payload, type=Request))
-        except (ValueError, InputError, RecursionError) as error:
-            reply = Reply(False, error=str(error)[:1000])
-        client.publish(f"{self._prefix}/reply", msgspec.json.encode(reply), 1)
+        client.publish(f"{self._prefix}/reply", reply_to(bytes(message.payload), self._control), 1)
 
     def _announce(self, array: str) -> None:
         state = "online" if self._is_listening[array] else "offline"

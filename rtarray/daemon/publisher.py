@@ -9,7 +9,7 @@ import zmq
 from rtarray import clock, events
 from rtarray.daemon import memory
 from rtarray.daemon.history import RECAP_TOPIC, EventHistory
-from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound
+from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound, is_readable, send_parts
 
 TRIM_S = 5.0
 QUEUE_EVENTS = 1000  # for each subscriber
@@ -26,21 +26,22 @@ class Publisher:
         self._trim_at = 0.0
 
     def publish(self, event: events.Event) -> None:
-        event.set_age(clock.now())
-        self.history.add(event, clock.now())
+        now = clock.now()
+        event.set_age(now)
+        self.history.add(event, now)
         self._send(event)
 
     def _send(self, event: events.Event) -> None:
-        self.socket.send(event.type.encode(), zmq.SNDMORE)
-        self.socket.send(events.encode(event))
+        send_parts(self.socket, [event.type.encode(), events.encode(event)])
 
     def tend(self, has_requests: bool) -> None:
         """Call it when the socket is readable, and every second or so."""
-        self.history.expire(clock.now())
-        if clock.now() > self._trim_at:  # a slow subscriber's queue may have filled, and emptied
-            self._trim_at = clock.now() + TRIM_S
+        now = clock.now()
+        self.history.expire(now)
+        if now > self._trim_at:  # a slow subscriber's queue may have filled, and emptied
+            self._trim_at = now + TRIM_S
             memory.trim()
-        if not has_requests or not self.socket.poll(0):
+        if not has_requests or not is_readable(self.socket):
             return
         request = self.socket.recv()
         if request[:1] != b"\x01":

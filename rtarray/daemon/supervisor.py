@@ -3,6 +3,7 @@ connected, and the history whole, when either is replaced.
 """
 
 import logging
+import math
 import multiprocessing
 import queue
 import signal
@@ -23,6 +24,7 @@ from rtarray.errors import BAD_INPUT, report
 from rtarray.events import Audio, Event, Status, Talkers
 
 RESTART_S = 1.0  # at least, between starts of one child
+LOOK_S = 0.45  # between looks at the children: just under the longest turn of the hub
 FAILED_STARTS = 3  # of a decoder that has never worked, after which it never will
 UNSHOWN_EVENTS = 10_000
 
@@ -103,9 +105,11 @@ def supervise(
 def _watch(
     children: list[_Child], hub: Hub, screen: _Screen, notifier: Notifier, is_replay: bool
 ) -> int:
-    has_worked, failures = False, 0
+    has_worked, failures, looked_at = False, 0, -math.inf
     while True:
-        for child in children:
+        is_due = time.monotonic() - looked_at > LOOK_S
+        looked_at = time.monotonic() if is_due else looked_at
+        for child in children if is_due else ():
             code = child.process.exitcode if child.process else None
             if code == BAD_INPUT:
                 return BAD_INPUT

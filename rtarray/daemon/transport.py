@@ -8,7 +8,7 @@ import re
 import stat
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -44,6 +44,28 @@ log = logging.getLogger(__name__)
 
 Socket = zmq.Socket[bytes]
 Options = Mapping[zmq.SocketOption, int]
+
+
+# pyzmq's own forms of the next three work on enums, which takes most of their time.
+_MORE, _AT_ONCE = int(zmq.SNDMORE | zmq.DONTWAIT), int(zmq.DONTWAIT)
+
+
+def is_readable(socket: Socket) -> bool:
+    return bool(zmq.zmq_poll([(socket, 1)], 0))
+
+
+def send_parts(socket: Socket, parts: Sequence[bytes]) -> None:
+    """Raises zmq.Again rather than wait."""
+    for part in parts[:-1]:
+        socket.send(part, _MORE)
+    socket.send(parts[-1], _AT_ONCE)
+
+
+def receive_parts(socket: Socket) -> list[bytes]:
+    parts = [socket.recv(copy=False)]
+    while parts[-1].more:
+        parts.append(socket.recv(copy=False))
+    return [part.bytes for part in parts]
 
 
 def default_endpoint(name: str) -> str:
@@ -112,7 +134,7 @@ class Link:
     def tend(self) -> bool:
         """Call it every second or so. Returns whether the connection has been lost meanwhile."""
         was_lost = False
-        while self._monitor.poll(0):
+        while is_readable(self._monitor):
             event = recv_monitor_message(self._monitor)["event"]
             was_lost |= event == zmq.EVENT_DISCONNECTED
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:

@@ -12,10 +12,12 @@ import zmq
 
 from rtarray import clock, frames
 from rtarray.daemon.service import LoadMeter
-from rtarray.daemon.transport import NOTICES_CUTS, Link, connected
+from rtarray.daemon.transport import NOTICES_CUTS, Link, connected, is_readable, send_parts
 
-QUEUE_BLOCKS = 32
-TEND_S = 0.25
+QUEUE_STEPS = 16
+TEND_S = 0.5
+
+type Timed = tuple[frames.Message, float]  # and when its last sound was heard
 
 
 class Uplink:
@@ -28,17 +30,21 @@ class Uplink:
         """For a decoder that has room. Returns whether there is one."""
         return self._poll(zmq.POLLOUT, seconds)
 
-    def send(self, message: frames.Message, heard_at: float) -> bool:
-        """Returns whether it could go at once."""
-        self._tend()
-        unix_time = round(time.time() - (clock.now() - heard_at), 3)
-        theirs = self._decoder_clock
-        message.sender = frames.Sender(
-            self._run, self._source_id, unix_time, self._meter.read(),
-            theirs.id, round(heard_at - theirs.most, 3),
-        )  # fmt: skip
+    def send(self, step: list[Timed]) -> bool:
+        """As the parts of one message, which wakes the decoder once. Returns whether it went."""
+        now, theirs, load, parts = clock.now(), self._decoder_clock, self._meter.read(), []
+        if now - self._tended_at > TEND_S:
+            self._tended_at = now
+            self._link.tend()
+            self._take_replies()
+        for message, heard_at in step:
+            message.sender = frames.Sender(
+                self._run, self._source_id, round(time.time() - (now - heard_at), 3), load,
+                theirs.id, round(heard_at - theirs.most, 3),
+            )  # fmt: skip
+            parts.append(frames.encode(message))
         try:
-            self._link.socket.send(frames.encode(message), zmq.DONTWAIT)
+            send_parts(self._link.socket, parts)
         except zmq.Again:
             return False
         return True
@@ -57,14 +63,8 @@ class Uplink:
                 return False
         return True
 
-    def _tend(self) -> None:
-        if clock.now() - self._tended_at > TEND_S:
-            self._tended_at = clock.now()
-            self._link.tend()
-            self._take_replies()
-
     def _take_replies(self) -> None:
-        while self._link.socket.poll(0):
+        while is_readable(self._link.socket):
             reply = self._link.socket.recv()
             self._has_receipt |= not reply
             with suppress(msgspec.DecodeError):
@@ -75,6 +75,6 @@ class Uplink:
 @contextmanager
 def open_uplink(endpoint: str, keys: Path | None, source_id: str) -> Iterator[Uplink]:
     # IMMEDIATE: queue nothing for a decoder that is not there.
-    options = {zmq.SNDHWM: QUEUE_BLOCKS, zmq.IMMEDIATE: 1, **(NOTICES_CUTS if source_id else {})}
+    options = {zmq.SNDHWM: QUEUE_STEPS, zmq.IMMEDIATE: 1, **(NOTICES_CUTS if source_id else {})}
     with connected(zmq.DEALER, endpoint, keys, options) as link:
         yield Uplink(link, source_id)

@@ -23,6 +23,7 @@ from rtarray.frontend.stft import (
     RATE_HZ,
     WINDOW,
 )
+from rtarray.simd.cache import kernel
 
 MOST_FRAMES = 512  # of one track in a block
 UNDER_WAY_S = 0.1  # of audio that has been heard, and has not yet come here
@@ -118,7 +119,7 @@ class Decoder:
                 self._interruptions.resume(0.0)
         results: list[Event] = []
         events: list[Event] = []
-        if self._is_restart or (block.origin_s, block.index) != self._next:
+        if self._is_restart or (block.origin_s, block.index - block.skipped) != self._next:
             results = self._talkers.close(block, "cut")
             events.append(self._gap(block))
         self._next, self._heard_s = (block.origin_s, block.index + 1), block.emitted_s
@@ -130,12 +131,15 @@ class Decoder:
             events.append(self._announce("listening", trouble))
         question = self._talkers.results.question
         tracks = [t for t in block.tracks if question.listening.is_in_sector(t.azimuth_deg)]
-        shown = [] if question.is_muted else tracks
-        if block.offers_audio:
-            events += [_audio(track, block.origin_s) for track in shown]
+        if block.offers_audio and not question.is_muted:
+            events += [_audio(track, block.origin_s) for track in tracks]
         results += [_stamped(event, block) for event in events] + self._talkers.push(block, tracks)
         if block.index % TALKERS_EVERY == TALKERS_EVERY - 1:
-            entries = [TalkerEntry(t.talker, azimuth_of(t), round(t.activity, 2)) for t in shown]
+            entries = [
+                TalkerEntry(t.talker, azimuth_of(t), round(t.activity, 2))
+                for t in block.tracks + block.resting
+                if not question.is_muted and question.listening.is_in_sector(t.azimuth_deg)
+            ]
             results.append(_stamped(Talkers(talkers=entries, mics=block.mics), block))
         return results
 
@@ -156,16 +160,25 @@ class Decoder:
                 recogniser.needs_beams or block.offers_audio
             ):
                 raise ValueError("a track's beam does not fit its features")
-            if not np.abs(np.frombuffer(track.features + track.beam, "<f4")).max() < 1e6:
+            if not is_in_range(np.frombuffer(track.features + track.beam, np.float32)):
                 raise ValueError("a feature is out of range")
 
     def _gap(self, block: Block) -> Gap:
-        resumed_s = block.origin_s + block.index * BLOCK_S
+        resumed_s = block.origin_s + max(0, block.index - block.skipped) * BLOCK_S
         gap = Gap(start_s=round(self._heard_s, 3), end_s=round(resumed_s, 3))
         if self._is_restart:
             gap.cause, self._is_restart = "restart", False
         self._interruptions.resume(resumed_s)
         return gap
+
+
+@kernel
+def is_in_range(values: np.ndarray) -> bool:
+    """NaN is not."""
+    count = 0
+    for n in range(len(values)):
+        count += abs(values[n]) < np.float32(1e6)
+    return count == len(values)
 
 
 def _stamped(event: Event, message: Message) -> Event:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from rtarray.decoding.echoes import is_echo
@@ -21,16 +22,39 @@ from rtarray.decoding.results import (
 )
 from rtarray.decoding.talker import TalkerDecoder
 from rtarray.events import Event, Reason
-from rtarray.frames import Block, Message, Track
+from rtarray.frames import STEP_BLOCKS, Block, Message, Track
+from rtarray.frontend.stft import BLOCK_S
 
 FAINTEST = 0.25  # the confidence of a word on the best path that counts as said
+HEAD_START_S = STEP_BLOCKS * BLOCK_S  # of the second pass, on the end of the closing pause
 
 
 def azimuth_of(track: Track) -> float:
     return round(track.azimuth_deg, 1) % 360
 
 
+def _ends_step(block: Block) -> bool:
+    return block.index % STEP_BLOCKS == STEP_BLOCKS - 1
+
+
+def _joined(earlier: list[Track], tracks: list[Track]) -> list[Track]:
+    before = {track.talker: track for track in earlier}
+    return [
+        msgspec.structs.replace(
+            track,
+            first_frame=first.first_frame,
+            features=first.features + track.features,
+            beam=first.beam + track.beam,
+        )
+        if (first := before.get(track.talker))
+        else track
+        for track in tracks
+    ]
+
+
 class TalkerSet:
+    """The blocks of a step are searched as one, unless an utterance could end between them."""
+
     def __init__(
         self,
         recogniser: Recogniser,
@@ -45,9 +69,28 @@ class TalkerSet:
         )
         self._talkers: dict[int, TalkerDecoder] = {}
         self._states: dict[int, TalkerState] = {}
+        self._held: tuple[Block, list[Track]] | None = None
 
     def push(self, block: Block, tracks: list[Track]) -> list[Event]:
         """`tracks` are those of the block that are listened to."""
+        if self._held:
+            tracks, self._held = _joined(self._held[1], tracks), None
+        if not tracks and not self._talkers:
+            return []
+        if _ends_step(block) or any(map(self._may_end, self._talkers.values())):
+            return self._search(block, tracks)
+        self._held = block, tracks
+        return []
+
+    def _may_end(self, talker: TalkerDecoder) -> bool:
+        """In the next block."""
+        if not talker.endpointer.spans:
+            return False
+        question, silence_s = self.results.question, talker.endpointer.silence_s(talker.path.steps)
+        is_short = question.grammar.may_end_early and silence_s < SHORT_PAUSE_S + BLOCK_S
+        return silence_s + BLOCK_S >= (SHORT_PAUSE_S if is_short else question.pause_s)
+
+    def _search(self, block: Block, tracks: list[Track]) -> list[Event]:
         longest_s = self.results.question.grammar.longest_s
         features = {
             track.talker: np.frombuffer(track.features, "<f4").reshape(-1, self.recogniser.width)
@@ -71,12 +114,14 @@ class TalkerSet:
             )
         for talker in self._talkers.values():
             if talker.endpointer.spans:
-                events += self._advance(talker, self._moment(talker, block))
+                events += self._advance(talker, self._moment(talker, block), _ends_step(block))
         return events
 
     def close(self, message: Message, flaw: Reason | None) -> list[Event]:
         """The audio has ended or broken off. Waits for every verdict."""
-        events = self._remove(list(self._talkers), message, flaw)
+        events = self._search(*self._held) if self._held else []
+        self._held = None
+        events += self._remove(list(self._talkers), message, flaw)
         self._scorer.push({})
         return events + self.results.collect(waits=True)
 
@@ -96,15 +141,17 @@ class TalkerSet:
         times = message.emitted_s, message.sender.unix_time, message.sender.monotonic_time
         return Moment(state, azimuth_of(talker.track), *times)
 
-    def _advance(self, talker: TalkerDecoder, at: Moment) -> list[Event]:
-        if talker.has_ended(self.results.question.pause_s):
+    def _advance(self, talker: TalkerDecoder, at: Moment, shows: bool) -> list[Event]:
+        question = self.results.question
+        if talker.has_ended(question.pause_s):
             endpoint = self._endpoint(talker, at, is_closed=True)
             talker.close()
             return self.results.push(endpoint)
-        events = self.results.push(self._progress(talker, at))
+        events = self.results.push(self._progress(talker, at)) if shows else []
+        # A verdict that is reached in a pause stands if no more is said.
+        early_s = max(question.pause_s - HEAD_START_S, SHORT_PAUSE_S)
         if (
-            self.results.question.grammar.may_end_early
-            and talker.silence_s() >= SHORT_PAUSE_S
+            talker.silence_s() >= (SHORT_PAUSE_S if question.grammar.may_end_early else early_s)
             and talker.endpointer.is_new_pause()
         ):
             events += self.results.push(self._endpoint(talker, at, is_closed=False))

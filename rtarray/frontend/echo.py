@@ -43,6 +43,10 @@ class EchoCanceller:
         self._energy = self._peak = self._level = self._heard = 0.0
         self.is_deaf = False
 
+    @property
+    def is_playing(self) -> bool:
+        return self._silent_frames <= SPAN
+
     def push(self, spectra: np.ndarray, loopback: np.ndarray, used: list[int]) -> np.ndarray:
         """A block's spectra (frames, mics, bins) and its loopback (samples, channels), to the
         spectra with no echo. Only the `used` microphones are learnt from.
@@ -51,7 +55,7 @@ class EchoCanceller:
         signals, level, peak = _raised(np.ascontiguousarray(loopback))
         self._silent_frames = 0 if level > SILENT_POWER else self._silent_frames + BLOCK_FRAMES
         self.is_deaf = False
-        if self._silent_frames > SPAN:
+        if not self.is_playing:
             self._suppressor.follow_floor(spectra, shares)
             return spectra
         self._played.extend(BLOCK_FRAMES)[..., 1:] = self._stft.push(signals)[..., : BINS + 1]

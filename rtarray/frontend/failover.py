@@ -1,5 +1,6 @@
 """Each talker's features, kept flowing when a microphone leaves or returns."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -8,8 +9,9 @@ import numpy as np
 from rtarray.frontend.features import Extractor
 from rtarray.frontend.microphones import geometry_of
 from rtarray.frontend.numbering import TalkerNumbers
-from rtarray.frontend.spatial.talkers import Talker
-from rtarray.frontend.stft import BLOCK_FRAMES
+from rtarray.frontend.rest import LOOK_BACK_BLOCKS
+from rtarray.frontend.spatial.talkers import FADE_S, RETIREMENT_VOTES, Talker
+from rtarray.frontend.stft import BLOCK_FRAMES, BLOCK_S
 from rtarray.profile import Profile
 
 HANDOVER_BLOCKS = 64  # that are heard again with the other microphones
@@ -21,6 +23,16 @@ class Heard(NamedTuple):
     sound: np.ndarray | None  # complex (frames, bins)
 
 
+def _joined(pieces: list[Heard], frames: slice = slice(None)) -> Heard:
+    sounds = [piece.sound for piece in pieces if piece.sound is not None]
+    features = np.concatenate([piece.features for piece in pieces])[frames]
+    return Heard(pieces[-1].talker, features, np.concatenate(sounds)[frames] if sounds else None)
+
+
+def _faded(talker: Talker, blocks: int) -> float:
+    return talker.strength * (1 if talker.is_fixed else math.exp(-blocks * BLOCK_S / FADE_S))
+
+
 class Failover:
     def __init__(
         self, profile: Profile, method: Extractor, numbers: TalkerNumbers, with_sound: bool
@@ -29,7 +41,8 @@ class Failover:
         self._features = method.features(geometry_of(profile))
         self._with_sound, self._used = with_sound, list(range(len(profile.mics)))
         self._recent: deque[np.ndarray] = deque(maxlen=HANDOVER_BLOCKS)
-        self.lag_frames = self._features.lag_frames
+        self._heard: deque[dict[int, Heard]] = deque([{}], LOOK_BACK_BLOCKS + 1)
+        self.lag_frames, self.has_talkers = self._features.lag_frames, False
 
     def push(self, spectra: np.ndarray, used: list[int]) -> dict[int, Heard]:
         """A block (frames, mics, bins), to each talker by number."""
@@ -38,7 +51,28 @@ class Failover:
             heard = self._hand_over(used)
         else:
             heard = self._hear(spectra if len(used) == spectra.shape[1] else spectra.take(used, 1))
-        return dict(zip(self._numbers.assign(h.talker for h in heard), heard, strict=True))
+        self._heard.append(
+            dict(zip(self._numbers.assign(h.talker for h in heard), heard, strict=True))
+        )
+        self.has_talkers = bool(heard)
+        return self._heard[-1]
+
+    def lingering(self, blocks: int) -> dict[int, Talker]:
+        """Those who would not have faded away in so many quiet ones."""
+        talkers = {number: heard.talker for number, heard in self._heard[-1].items()}
+        return {n: t for n, t in talkers.items() if _faded(t, blocks) > RETIREMENT_VOTES}
+
+    def skip(self, blocks: int) -> None:
+        """Quiet ones."""
+        for talker, _, _ in self._heard[-1].values():
+            talker.strength = _faded(talker, blocks)
+
+    def reaching_back(self) -> dict[int, Heard]:
+        """The latest block again, with each talker's blocks before it."""
+        tracks: dict[int, list[Heard]] = {}
+        for heard in self._heard:
+            tracks = {number: [*tracks.get(number, []), h] for number, h in heard.items()}
+        return {number: _joined(pieces) for number, pieces in tracks.items()}
 
     def _hear(self, spectra: np.ndarray) -> list[Heard]:
         sound = self._features.sound
@@ -55,12 +89,8 @@ class Failover:
         for spectra in self._recent:
             heard = self._hear(spectra.take(used, 1))
             tracks = {h.talker: [*tracks.get(h.talker, []), h] for h in heard}
-        talkers, heard = sorted(tracks, key=lambda talker: -talker.strength), []
+        talkers = sorted(tracks, key=lambda talker: -talker.strength)
         known = self._numbers.hand_over(talkers)
-        for talker in talkers:
-            new = slice(-BLOCK_FRAMES if talker in known else 0, None)
-            features = np.concatenate([h.features for h in tracks[talker]])
-            sounds = [h.sound for h in tracks[talker] if h.sound is not None]
-            sound = np.concatenate(sounds)[new] if sounds else None
-            heard.append(Heard(talker, features[new], sound))
-        return heard
+        return [
+            _joined(tracks[t], slice(-BLOCK_FRAMES if t in known else 0, None)) for t in talkers
+        ]

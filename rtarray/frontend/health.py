@@ -42,15 +42,17 @@ class Health:
         _observe(samples, spectra, self._phases, self._sums)
         self._blocks += 1
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a few more verdicts may change a microphone's state."""
+        return any(self._doubts)
+
     def judge(self) -> list[tuple[float, MicState]]:
         """Each microphone's level in dB of full scale, and its state. Call it every few blocks."""
-        powers, clipped = self._sums / self._blocks
-        levels_db = (10 * np.log10(powers * _TO_FULL_SCALE + 1e-20)).tolist()
-        is_clipped = (clipped > CLIPPED_SHARE * BLOCK).tolist()
-        self._sums[:], self._blocks = 0, 0
+        levels_db, is_clipped, scores = _summary(self._sums, self._blocks, self._phases).tolist()
+        self._blocks = 0
         if live := [mic for mic, level_db in enumerate(levels_db) if level_db > SILENT_DB]:
             self._judge_silence(live)
-            scores = _best_coherence(self._phases, np.array(levels_db) > SILENT_DB).tolist()
             if coherent := [mic for mic in live if scores[mic] > COHERENT]:
                 self._judge_against(coherent, live, levels_db, scores)
             else:
@@ -75,10 +77,11 @@ class Health:
     ) -> None:
         usual_db, usual = _median(levels_db, coherent), _median(scores, coherent)
         for mic in live:
-            over_db, is_near = levels_db[mic] - usual_db, self._neighbours[mic] & set(coherent)
+            over_db = levels_db[mic] - usual_db
+            is_near = not self._neighbours[mic].isdisjoint(coherent)
             is_odd = _is_odd(over_db, scores[mic])
             if is_odd or (is_near and scores[mic] < 0.3 * usual):
-                is_sure = is_odd and bool(is_near) and not self._has_worked[mic]
+                is_sure = is_odd and is_near and not self._has_worked[mic]
                 self._vote(mic, _fault(over_db), is_sure)
             else:
                 self._has_worked[mic] |= mic in coherent
@@ -153,15 +156,24 @@ def _observe(
 
 
 @kernel
-def _best_coherence(phases: np.ndarray, is_live: np.ndarray) -> np.ndarray:
-    """For each microphone, its mean squared coherence with the live one most like it."""
+def _summary(sums: np.ndarray, blocks: int, phases: np.ndarray) -> np.ndarray:
+    """Rows of each microphone's level in dB, whether it clips, and its mean squared coherence with
+    the live one most like it. The sums start afresh.
+    """
     tiles, mics, _ = phases.shape
-    best = np.zeros(mics)
+    out = np.zeros((3, mics))
+    levels_db, best = out[0], out[2]
+    for m in range(mics):
+        levels_db[m] = 10 * np.log10(sums[0, m] / blocks * _TO_FULL_SCALE + 1e-20)
+        out[1, m] = sums[1, m] / blocks > CLIPPED_SHARE * BLOCK
+        sums[0, m] = sums[1, m] = 0
     for i in range(mics):
         for j in range(i):
             summed = fill(0.0)
             for tile in range(tiles):
                 summed += power(load(phases, (tile, i, j)))
-            coherence = total(summed) / (tiles * LANES) * (is_live[i] and is_live[j])
+            coherence = (
+                total(summed) / (tiles * LANES) * (min(levels_db[i], levels_db[j]) > SILENT_DB)
+            )
             best[i], best[j] = max(best[i], coherence), max(best[j], coherence)
-    return best
+    return out

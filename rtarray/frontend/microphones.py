@@ -24,7 +24,12 @@ class Microphones:
 
     def __init__(self, profile: Profile) -> None:
         self._profile, self._health = profile, Health(geometry_of(profile))
+        self._channels = profile.mic_channels
         self.used, self.trouble = list(range(len(profile.mics))), ""
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._health.is_in_doubt
 
     def push(self, block: np.ndarray, spectra: np.ndarray) -> None:
         self._health.push(block, spectra)
@@ -32,7 +37,7 @@ class Microphones:
     def check(self, out_of_step: set[int]) -> list[MicEntry]:
         """Decide again which to use. Call it every few blocks."""
         verdicts, faults = self._health.judge(), self._health.faults
-        channels = self._profile.mic_channels
+        channels = self._channels
         used = [mic for mic, fault in enumerate(faults) if fault == "ok"]
         in_step, fate = [mic for mic in used if mic not in out_of_step], "left out"
         if len(in_step) == len(faults) or self._can_locate(in_step):
@@ -47,7 +52,7 @@ class Microphones:
             if fault != "ok"
         )
         pairs = zip(channels, verdicts, strict=True)
-        return [MicEntry(channel, round(db, 1), state) for channel, (db, state) in pairs]
+        return [MicEntry(channel, round(10 * db) / 10, state) for channel, (db, state) in pairs]
 
     def _can_locate(self, mics: list[int]) -> bool:
         positions_m = self._profile.positions_m[mics, :2]

@@ -1,29 +1,36 @@
 """Samples in, blocks of frames out."""
 
 import itertools
+import math
 
 import numpy as np
-import soxr
 
 from rtarray.events import MicEntry, State
-from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track, encode
+from rtarray.frames import STEP_BLOCKS, TALKERS_EVERY, Block, Message, Notice, Track, encode
 from rtarray.frontend.channels import ChannelMap
 from rtarray.frontend.echo import EchoCanceller, warm_canceller
-from rtarray.frontend.failover import Failover
+from rtarray.frontend.failover import Failover, Heard
 from rtarray.frontend.features import Extractor
 from rtarray.frontend.microphones import Microphones
 from rtarray.frontend.numbering import TalkerNumbers
+from rtarray.frontend.resampling import resampler_from
+from rtarray.frontend.rest import LOOK_BACK_BLOCKS, Rest
 from rtarray.frontend.silence import DigitalSilence
 from rtarray.frontend.spatial.geometry import degrees_apart
+from rtarray.frontend.spatial.talkers import Talker
 from rtarray.frontend.stft import BLOCK, BLOCK_FRAMES, BLOCK_S, RATE_HZ, Stft, Synthesis
 from rtarray.profile import Listening, Profile
 
 FLUSH_BLOCKS = 5  # of silence after the end, to bring the last frames through every look-ahead
 IGNORED_DEG = 15  # either side of a direction to ignore
+GLANCE_BLOCKS = 10 * TALKERS_EVERY  # between looks at the microphones' health, at rest
 
 
 class Frontend:
-    """Takes samples in pieces of any size. It works in fixed blocks, so that changes nothing."""
+    """Takes samples in pieces of any size. It works in fixed blocks, so that changes nothing.
+
+    At rest it gives only every TALKERS_EVERY-th block, with no tracks.
+    """
 
     def __init__(
         self, profile: Profile, rate_hz: int, method: Extractor, with_audio: bool = False
@@ -49,10 +56,12 @@ class Frontend:
         self._failover = Failover(self._profile, self._method, numbers, with_beams)
         self._channel_map = ChannelMap(self._profile, self._rate_hz)
         self._silence = DigitalSilence()
-        self._resampler = soxr.ResampleStream(self._rate_hz, RATE_HZ, self._width, quality="MQ")
+        self._resampler = resampler_from(self._rate_hz, self._width)
         self._waiting = np.empty((0, self._width), np.float32)
         self._syntheses: dict[int, Synthesis] = {}
-        self._origin_s, self._blocks = self.seconds, 0
+        self._origin_s, self._blocks, self._skipped = self.seconds, 0, 0
+        self._rest, self._mics = Rest(), list[MicEntry]()
+        self._glance = Stft(mics)
 
     def push(self, samples: np.ndarray) -> list[Message]:
         """`samples` is float32 (frames, the profile's channels), with full scale at 1."""
@@ -78,6 +87,13 @@ class Frontend:
         """Of audio so far, lost audio included."""
         return self._samples / self._rate_hz
 
+    @property
+    def frames_wanted(self) -> int:
+        """How many more make it worth waking for."""
+        every = TALKERS_EVERY if self._rest.blocks else STEP_BLOCKS
+        samples = (every - self._blocks % every) * BLOCK - len(self._waiting)
+        return math.ceil(samples * self._rate_hz / RATE_HZ)
+
     def notice(self, state: State, detail: str = "") -> Notice:
         return Notice(self._profile.name, self.seconds, state, detail[:1000])
 
@@ -86,40 +102,98 @@ class Frontend:
             mics = np.concatenate([self._waiting, mics])
         whole = len(mics) - len(mics) % BLOCK
         self._waiting = mics[whole:]
-        return [self._block(mics[start : start + BLOCK]) for start in range(0, whole, BLOCK)]
+        blocks = [self._block(mics[start : start + BLOCK]) for start in range(0, whole, BLOCK)]
+        return [block for block in blocks if block]
 
-    def _block(self, samples: np.ndarray) -> Block:
-        index, profile, microphones, tracks = self._blocks, self._profile, self._microphones, []
+    def _mics_of(self, samples: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(samples[:, : len(self._channels)])
+
+    def _block(self, samples: np.ndarray) -> Block | None:
         self._blocks += 1
-        loopback = samples[:, len(self._channels) :]
-        samples = np.ascontiguousarray(samples[:, : len(self._channels)])
-        spectra = self._stft.push(samples)
-        microphones.push(samples, spectra)
+        mics, is_due = self._mics_of(samples), self._blocks % TALKERS_EVERY == 0
         if not self._has_ended:
-            self._silence.push(samples)
-        mics = microphones.check(self.out_of_step) if self._blocks % TALKERS_EVERY == 0 else []
-        if self._silence.trouble:
-            mics = [MicEntry(mic.channel, mic.level_db, "dead") for mic in mics]
+            self._silence.push(mics)
+        if not self._rest.push(samples, mics, is_due, self._failover.has_talkers):
+            heard = (
+                self._wake(samples, is_due) if self._rest.blocks else self._hear(samples, is_due)
+            )
+            return self._message(self._tracks(heard), is_due)
+        if not is_due:
+            self._skipped += 1
+            return None
+        if self._rest.blocks % GLANCE_BLOCKS == GLANCE_BLOCKS // 2 + 1:
+            self._glance.push(self._mics_of(self._rest.unheard[-2]))
+            self._microphones.push(mics, self._glance.push(mics))
+            self._check()
+        block = self._message([], is_due)
+        block.resting = [
+            Track(number, azimuth_deg, 0.0, 0, b"")
+            for number, talker in self._failover.lingering(self._rest.blocks).items()
+            if (azimuth_deg := self._azimuth_deg(talker)) is not None
+        ]
+        return block
+
+    def _check(self) -> None:
+        self._mics = self._microphones.check(self.out_of_step)
+        if self._microphones.is_in_doubt:
+            self._rest.stir()
+
+    def _hear(self, samples: np.ndarray, checks: bool) -> dict[int, Heard]:
+        mics, microphones = self._mics_of(samples), self._microphones
+        spectra = self._stft.push(mics)
+        microphones.push(mics, spectra)
+        if checks:
+            self._check()
         if self._canceller:
+            loopback = samples[:, len(self._channels) :]
             spectra = self._canceller.push(spectra, loopback, microphones.used)
-        heard = self._failover.push(spectra, microphones.used)
+            if self._canceller.is_playing:
+                self._rest.stir()
+        return self._failover.push(spectra, microphones.used)
+
+    def _wake(self, samples: np.ndarray, checks: bool) -> dict[int, Heard]:
+        """The decoder has let every talker go, so each track reaches back as a new one does."""
+        blocks, unheard = self._rest.end()
+        if blocks > LOOK_BACK_BLOCKS:
+            self._stft.push(self._mics_of(unheard.pop(0)))
+            self._failover.skip(blocks - LOOK_BACK_BLOCKS)
+        for block in unheard:
+            self._hear(block, checks=False)
+        self._hear(samples, checks)
+        self._syntheses = {}
+        return self._failover.reaching_back()
+
+    def _azimuth_deg(self, talker: Talker) -> float | None:
+        """None for one who is not listened to, and is followed only so that beams avoid them."""
+        azimuth_deg = (talker.place.azimuth_deg + self._profile.azimuth_offset_deg) % 360
+        is_heard = talker.is_fixed or is_wanted(azimuth_deg, self._profile.listening)
+        return azimuth_deg if is_heard else None
+
+    def _tracks(self, heard: dict[int, Heard]) -> list[Track]:
+        tracks = []
         end_frame = self._blocks * BLOCK_FRAMES - self._failover.lag_frames
-        self._syntheses = {n: self._syntheses.get(n) or Synthesis() for n in heard}
+        if heard.keys() != self._syntheses.keys():
+            self._syntheses = {n: self._syntheses.get(n) or Synthesis() for n in heard}
         for number, (talker, features, sound) in heard.items():
-            azimuth_deg = (talker.place.azimuth_deg + profile.azimuth_offset_deg) % 360
-            # Those who are not listened to are still followed, so that the beams can avoid them.
-            if talker.is_fixed or is_wanted(azimuth_deg, profile.listening):
+            if (azimuth_deg := self._azimuth_deg(talker)) is not None:
                 first, values = end_frame - len(features), np.asarray(features, "<f4")
                 beam = b"" if sound is None else self._syntheses[number].push(sound).tobytes()
                 tracks.append(
                     Track(number, azimuth_deg, talker.activity, first, values.tobytes(), beam)
                 )
+        return tracks
+
+    def _message(self, tracks: list[Track], with_mics: bool) -> Block:
+        mics, muted = self._mics if with_mics else [], self._silence.trouble
+        if muted:
+            mics = [MicEntry(mic.channel, mic.level_db, "dead") for mic in mics]
         emitted_s = min(self._origin_s + self._blocks * BLOCK_S, self.seconds)
+        skipped, self._skipped = self._skipped, 0
         return Block(
-            profile.name, emitted_s, self._method.name, self._origin_s, index, tracks,
-            self._listening, self._with_audio, self._silence.seconds,
-            mics, (self._silence.trouble or microphones.trouble or self.warning)[:1000],
-            bool(self._canceller and self._canceller.is_deaf),
+            self._profile.name, emitted_s, self._method.name, self._origin_s, self._blocks - 1,
+            tracks, self._listening, self._with_audio, self._silence.seconds,
+            mics, (muted or self._microphones.trouble or self.warning)[:1000],
+            bool(self._canceller and self._canceller.is_deaf), skipped=skipped,
         )  # fmt: skip
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from rtarray.acoustic.model import Model
 from rtarray.acoustic.scorers import Scorer
 from rtarray.acoustic.units import Graph
+from rtarray.decoding.decoder import is_in_range
 from rtarray.decoding.endpoint import DigitsOnly
 from rtarray.decoding.question import question_of
 from rtarray.decoding.recogniser import Recogniser
@@ -52,6 +53,7 @@ class Method(ABC):
         search = Search(recogniser.graph)
         search.push(scores)
         search.best_path(0)
+        is_in_range(np.frombuffer(features, np.float32))
 
     def check(self, listening: Listening) -> None:
         try:

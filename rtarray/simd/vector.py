@@ -216,6 +216,15 @@ def octave(builder: Any, a: list[Any]) -> list[Any]:
     return [builder.sitofp(builder.sub(exponent, _INTS([127] * LANES)), _FLOATS)]
 
 
+def picker(order: Any) -> Any:
+    """A function of two values that takes these of their lanes, counted on through the second."""
+
+    def pick(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
+        return [shuffle(builder, x, y, order) for x, y in zip(a, b, strict=True)]
+
+    return _define(pick, 2, pick)
+
+
 @intrinsic
 def fill(typing: Any, scalar: Any) -> Any:
     """A real or complex number in every lane."""

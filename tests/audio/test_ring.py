@@ -4,7 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtarray.audio.ring import Ring
+from rtarray.audio.ring import Ring, period_frames
+from rtarray.frames import STEP_BLOCKS
+from rtarray.frontend.stft import BLOCK
 
 
 def numbered(start, count):
@@ -48,3 +50,17 @@ def test_a_writer_that_waits_loses_nothing():
         assert not lost
         blocks.append(block)
     np.testing.assert_array_equal(np.concatenate(blocks), numbered(0, 7000))
+
+
+def test_waiting_for_many_frames_ends_when_they_come_or_stop_coming():
+    ring = Ring(100, 1)
+    threading.Timer(0.01, lambda: [ring.write(numbered(n, 4)) for n in (0, 4, 8)]).start()
+    assert ring.wait(12, 60)
+    assert not ring.wait(13, 0.01)
+    threading.Timer(0.01, ring.close).start()
+    assert not ring.wait(13, 600)
+    assert len(ring.read(100, 0)[1]) == 12
+
+
+def test_a_period_is_a_step_of_the_front_end():
+    assert period_frames(48_000) == 3 * period_frames(16_000) == 3 * STEP_BLOCKS * BLOCK

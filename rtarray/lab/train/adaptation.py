@@ -12,7 +12,7 @@ from rtarray.acoustic.network import STRIDE
 from rtarray.acoustic.phones import CLASSES_OF, SILENCE_CLASS
 from rtarray.acoustic.vocabulary import DIGIT_OF
 from rtarray.errors import InputError
-from rtarray.frames import Block, Track
+from rtarray.frames import Block, Track, unbroken
 from rtarray.frontend.features.enhanced import WIDTH
 from rtarray.frontend.spatial.geometry import degrees_apart
 from rtarray.frontend.stft import HOP_S, frame_edge_s
@@ -52,7 +52,7 @@ def _tracks(path: Path, profile: Profile, network: Network) -> list[_Heard]:
         for piece in block.tracks:
             pieces[piece.talker].append(piece)
     heard = []
-    for own in pieces.values():
+    for own in (run for tracks in pieces.values() for run in unbroken(tracks, WIDTH)):
         features = np.frombuffer(b"".join(p.features for p in own), "<f4").reshape(-1, WIDTH)
         logs = network(torch.tensor(features)[None])[0].log_softmax(dim=1)
         scores = torch.cat(

@@ -11,7 +11,7 @@ from rtarray.decoding.decoder import Decoder
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.errors import InputError
 from rtarray.events import Final, Rejected, Word
-from rtarray.frames import Block, Track
+from rtarray.frames import Block, Track, unbroken
 from rtarray.frontend.features.enhanced import BANDS, MEL, WIDTH
 from rtarray.frontend.stft import FREQUENCIES_HZ, HOP_S, frame_edge_s
 from rtarray.methods.pipeline import messages_of
@@ -81,23 +81,17 @@ def draw_recording(
 def _draw_talker(
     beam: Axes, mask: Axes, tracks: list[Track], results: list[Final | Rejected]
 ) -> None:
-    features = (
-        np.frombuffer(b"".join(track.features for track in tracks), "<f4").reshape(-1, WIDTH).T
-    )
-    start_s = frame_edge_s(tracks[0].first_frame)
-    extent = (start_s, start_s + features.shape[1] * HOP_S, 0, BANDS)
-    beam.imshow(
-        features[:BANDS], "magma", vmin=-13, vmax=-1, origin="lower", aspect="auto", extent=extent
-    )
-    mask.imshow(
-        features[BANDS : 2 * BANDS],
-        "gray_r",
-        vmin=0,
-        vmax=1,
-        origin="lower",
-        aspect="auto",
-        extent=extent,
-    )
+    for run in unbroken(tracks, WIDTH):
+        features = np.frombuffer(b"".join(t.features for t in run), "<f4").reshape(-1, WIDTH).T
+        start_s = frame_edge_s(run[0].first_frame)
+        extent = (start_s, start_s + features.shape[1] * HOP_S, 0, BANDS)
+        for axes, rows, colours, low, high in (
+            (beam, features[:BANDS], "magma", -13, -1),
+            (mask, features[BANDS : 2 * BANDS], "gray_r", 0, 1),
+        ):
+            axes.imshow(
+                rows, colours, vmin=low, vmax=high, origin="lower", aspect="auto", extent=extent
+            )
     bands = np.interp(TICKS_HZ, MEL.filters @ FREQUENCIES_HZ, np.arange(BANDS) + 0.5)
     for axes, label in ((beam, f"Talker {tracks[0].talker}\nkHz"), (mask, "Mask")):
         axes.set_yticks(bands, [f"{hz / 1000:g}" for hz in TICKS_HZ])
