@@ -10,7 +10,7 @@ from rtarray.frontend.spatial.geometry import degrees_apart
 from rtarray.frontend.stft import HOP_S, RATE_HZ
 
 FINDING_S = 0.45  # in which a talker who was already speaking may not yet be found
-HANDOVER_DEG = 45
+HANDOVER_DEG, SAME_START_S = 45, 0.12
 GATE_MEMORY_S = 30.0
 ABRUPT = 0.05  # of the loudest power. A gate closes on less.
 
@@ -21,11 +21,13 @@ class Interruptions:
     def __init__(self) -> None:
         self._resumed_s = -math.inf
         self._silences: deque[list[float]] = deque(maxlen=64)  # each one's start and end
-        self._losses: deque[tuple[float, float]] = deque(maxlen=8)
+        self._losses: deque[tuple[float, float, float]] = deque(maxlen=8)
 
-    def lose(self, azimuth_deg: float, at_s: float) -> None:
-        """A track has ended before its digits did. The rest may come on another, nearby."""
-        self._losses.append((azimuth_deg, at_s))
+    def lose(self, azimuth_deg: float, start_s: float, end_s: float) -> None:
+        """A track has ended before its digits did. The rest may come on another, nearby, which
+        has them all only if it began as early and goes on for longer.
+        """
+        self._losses.append((azimuth_deg, start_s, end_s))
 
     def resume(self, at_s: float) -> None:
         self._resumed_s = at_s
@@ -44,8 +46,10 @@ class Interruptions:
         if start_s < self._resumed_s + pause_s + FINDING_S:
             return True
         if any(
-            start_s - pause_s < at_s <= end_s and degrees_apart(deg, azimuth_deg) < HANDOVER_DEG
-            for deg, at_s in self._losses
+            start_s - pause_s < at_s <= end_s
+            and (first_s < start_s - SAME_START_S or at_s == end_s)
+            and degrees_apart(deg, azimuth_deg) < HANDOVER_DEG
+            for deg, first_s, at_s in self._losses
         ):
             return True
         near = [a for a, b in self._silences if a < end_s + pause_s and b > start_s - pause_s]

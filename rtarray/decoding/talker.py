@@ -53,6 +53,7 @@ class TalkerDecoder:
         self.endpointer = Endpointer(self.step_s)
         self._scores, self._features, self._beam = Backlog(), Backlog(), Backlog()
         self._activities: deque[tuple[float, float]] = deque(maxlen=int(LONGEST_S / BLOCK_S))
+        self.azimuth_deg = track.azimuth_deg  # at the latest speech
         self._kept_from, self._aside_until = 0, 0.0
         self.words: list[PathWord] = []  # on the path, since just before the latest utterance
         self.is_conversation = False  # whether that has too many other words to be an answer
@@ -84,6 +85,8 @@ class TalkerDecoder:
         self._beam.push(np.frombuffer(track.beam, "<f4"), self._kept_from * self._stride * HOP)
         self.path.push(scores)
         self.endpointer.extend(self._detector.push(scores, self.path))
+        if spans and self.endpointer.silence_s(self.path.steps) <= len(scores) * self.step_s / 2:
+            self.azimuth_deg = track.azimuth_deg
         if spans and not self.is_conversation:
             self.words = self.path.since(
                 max(self.endpointer.closed, spans[0][0] - int(MARGIN_S / self.step_s))

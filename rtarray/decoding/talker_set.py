@@ -99,7 +99,7 @@ class TalkerSet:
         gone = sorted(self._talkers.keys() - features.keys())
         for talker in map(self._talkers.__getitem__, gone):
             if talker.endpointer.spans and self._said(talker, talker.digit_words()):
-                self._interruptions.lose(talker.track.azimuth_deg, talker.span_s[1])
+                self._interruptions.lose(talker.track.azimuth_deg, *talker.span_s)
         events = self._remove(gone, block, None)
         scores = self._scorer.push(features)
         for track in tracks:
@@ -139,7 +139,7 @@ class TalkerSet:
     def _moment(self, talker: TalkerDecoder, message: Message) -> Moment:
         state = self._states[talker.track.talker]
         times = message.emitted_s, message.sender.unix_time, message.sender.monotonic_time
-        return Moment(state, azimuth_of(talker.track), *times)
+        return Moment(state, round(talker.azimuth_deg, 1) % 360, *times)
 
     def _advance(self, talker: TalkerDecoder, at: Moment, shows: bool) -> list[Event]:
         question = self.results.question

@@ -19,11 +19,13 @@ from rtarray.frontend.spatial.slots import SLOTS, TalkerSlots
 from rtarray.frontend.spatial.talkers import Talker, Tracker
 from rtarray.frontend.stft import BINS, BLOCK_FRAMES, BLOCK_S
 from rtarray.simd.cache import kernel
-from rtarray.simd.vector import LANES, SPLIT, aligned, fill, larger, load, sqrt, store, total
+from rtarray.simd.vector import LANES, SPLIT, aligned, conj, fill, larger, load, sqrt, store, total
 
 REWIND_BLOCKS = 10  # a new talker is heard from one to two times this far back
-TARGET_FORGETTING = math.exp(-BLOCK_S / 20.0)
-NOISE_FORGETTING = math.exp(-BLOCK_S / 5.0)
+# Per block. A mover's echoes change, and so does what everyone else must avoid.
+TARGET_FORGETTING, MOVING_TARGET_FORGETTING = np.exp(-BLOCK_S / np.array([20.0, 0.6]))
+NOISE_FORGETTING, MOVING_NOISE_FORGETTING = np.exp(-BLOCK_S / np.array([5.0, 1.2]))
+MOVING_CLASS_FORGETTING = 0.93
 # Weights from the direct path must bear its errors. Those from a learnt steering vector need not.
 CAUTIOUS_LOADING, LOADING = 1e-3, 1e-5
 YOUNG_LOADING, YOUNG_FORGETTING = (
@@ -68,6 +70,7 @@ class Separator:
         self._dereverberator.push(spectra, dry, is_idle=not slots.slot_of)
         self.tracker.push(dry)
         newcomers = slots.update(self.tracker.talkers)
+        forgettings = self._follow_movers()
         first = self._rewind(newcomers) if newcomers else self._blocks
         self._blocks += 1
         past = self._spectra.last((self._blocks - first) * BLOCK_FRAMES)
@@ -81,9 +84,25 @@ class Separator:
             heard = past[span], masks[span], slots.in_use, slots.steering, self._present
             classify(*heard, self._diffuse, self._counts[0])
             turn = -1 if start == 0 and newcomers else block % SOLVE_EVERY
-            _learn(*heard, turn, self._loadings, self.weights)
+            _learn(*heard, turn, self._loadings, forgettings, self.weights)
         self._loadings = self._loadings * YOUNG_FORGETTING + 1e-12
         return Separated(past, masks, newcomers)
+
+    def _follow_movers(self) -> np.ndarray:
+        """Carry what is known of them along. Returns each target's forgetting; slot 0's is that of
+        every noise.
+        """
+        forgettings = np.full(SLOTS, TARGET_FORGETTING)
+        forgettings[0] = NOISE_FORGETTING
+        for talker, slot in self.slots.slot_of.items():
+            if talker.speed and slot in self.slots.former_steering:
+                steerings = self.slots.former_steering[slot], self.slots.steering[slot]
+                _carry(*steerings, self._present[slot, :2], self.weights[slot])
+            if talker.is_under_way:
+                forgettings[[0, slot]] = MOVING_NOISE_FORGETTING, MOVING_TARGET_FORGETTING
+                self._matrices[0, slot, 0] *= MOVING_CLASS_FORGETTING
+                self._counts[0, slot] *= MOVING_CLASS_FORGETTING
+        return forgettings
 
     def _rewind(self, newcomers: list[Talker]) -> int:
         """Restore the older saved state, with clean slots for the newcomers. Returns its block."""
@@ -108,6 +127,22 @@ def _saved_at(block: int) -> int:
 
 
 @kernel
+def _carry(old: np.ndarray, new: np.ndarray, matrices: np.ndarray, weights: np.ndarray) -> None:
+    """Turn a talker's matrices and weights as the steering vector of their direct sound turned."""
+    tiles, mics = old.shape
+    turns = np.empty(mics, SPLIT)
+    for tile in range(tiles):
+        for i in range(mics):
+            turn = load(new, (tile, i)) * conj(load(old, (tile, i)))
+            store(turns, (i,), turn)
+            store(weights, (tile, i), turn * load(weights, (tile, i)))
+            for j in range(i):
+                both = turn * conj(load(turns, (j,)))
+                for k in range(len(matrices)):
+                    store(matrices, (k, tile, i, j), both * load(matrices, (k, tile, i, j)))
+
+
+@kernel
 def _learn(
     spectra: np.ndarray,
     masks: np.ndarray,
@@ -116,6 +151,7 @@ def _learn(
     matrices: np.ndarray,
     turn: int,
     loadings: np.ndarray,
+    forgettings: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     """Update each talker's covariances, and the weights whose turn it is: all, if that is -1.
@@ -128,7 +164,7 @@ def _learn(
     count = bins // LANES // SOLVE_EVERY
     tiles = slice(0, bins // LANES) if turn < 0 else slice(turn * count, (turn + 1) * count)
     steering, cautious = np.empty_like(direct[0, tiles]), np.empty_like(direct[0, tiles])
-    update_covariance(spectra, others, NOISE_FORGETTING, matrices[0, 2])
+    update_covariance(spectra, others, forgettings[0], matrices[0, 2])
     for slot in slots[1:]:
         beam = beam_power(spectra, weights[slot, : PRESENCE_BINS // LANES])
         for t in range(frames):
@@ -142,8 +178,8 @@ def _learn(
                 store(theirs, (t, f), (mask + 1e-6) * (presence + 1e-4) ** 2)
                 store(others, (t, f), larger(1 - mask, 1e-4) * (1.01 - presence) ** 2)
         target, noise = matrices[slot, 1], matrices[slot, 2]
-        update_covariance(spectra, theirs, TARGET_FORGETTING, target)
-        update_covariance(spectra, others, NOISE_FORGETTING, noise)
+        update_covariance(spectra, theirs, forgettings[slot], target)
+        update_covariance(spectra, others, forgettings[0], noise)
         distortionless(
             noise[tiles], direct[slot, tiles], CAUTIOUS_LOADING + loadings[slot], cautious
         )

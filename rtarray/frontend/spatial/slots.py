@@ -14,6 +14,7 @@ class TalkerSlots:
         self.slot_of: dict[Talker, int] = {}
         self.in_use = np.zeros(1, int)  # starting with 0
         self.steering = aligned((SLOTS, bins // LANES, geometry.mics), SPLIT)  # of the direct sound
+        self.former_steering: dict[int, np.ndarray] = {}  # of those who moved in the last update
         self._geometry, self._bins = geometry, bins
         self._places: dict[int, Place] = {}
 
@@ -25,8 +26,11 @@ class TalkerSlots:
             for talker in newcomers:
                 self.slot_of[talker] = min(set(range(1, SLOTS)) - set(self.slot_of.values()))
             self.in_use = np.array([0, *self.slot_of.values()])
+        self.former_steering = {}
         for talker, slot in self.slot_of.items():
             if self._places.get(slot) is not talker.place:
                 self._places[slot] = talker.place
+                if talker not in newcomers:
+                    self.former_steering[slot] = self.steering[slot].copy()
                 self.steering[slot] = split(self._geometry.steering(talker.place, self._bins))
         return newcomers

@@ -1,11 +1,12 @@
 """Talkers found, followed and retired from the votes for places, however many there are."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from rtarray.frontend.spatial.geometry import Geometry, Place
+from rtarray.frontend.spatial.motion import advance, course_from, rejoin
 from rtarray.frontend.spatial.votes import Voter
 from rtarray.frontend.stft import BLOCK_S
 from rtarray.simd.cache import kernel
@@ -14,10 +15,13 @@ MAX_TALKERS = 5
 RECENT_S = 0.3
 BIRTH_VOTES = 1.0  # by which a place stands out from its surroundings
 RETIREMENT_VOTES = 0.5
-FADE_S = 10.0  # of a silent talker's strength
+FADE_S, MOVING_FADE_S = 10.0, 1.5  # of a silent talker's strength
 APART = 7  # steps of the grid between talkers
-FOLLOW_VOTES = 100.0  # how many votes back a talker's direction remembers
 OWN = 3.0  # steps of the grid within which a peak is a talker's own
+PEAK_LAG_S = 0.7 * RECENT_S
+STRIDE, STRIDE_S = 11, 1.2  # how far one who moves may be found again, and after how long a silence
+FAINT_VOTES, FAINT_SHARE = 3.0, 0.1  # too few to move a talker; and of theirs or the highest peak
+RECORD_S, STRENGTH_SHARE = 1.0, 0.1  # see `claim`
 OUSTING = 1.5  # how much stronger a peak must be to take a talker's place
 ECHO_SHARE = 0.06  # of the highest peak, which its echoes may reach
 MIRROR_LIKENESS = 0.5  # an array that is nearly a line hears a talker behind it too
@@ -37,6 +41,24 @@ class Talker:
     activity: float = 0.0  # from 0, silent, to 1
     age: int = 0  # in blocks
     is_fixed: bool = False  # by the user, so it neither moves nor leaves
+    speed: float = 0.0  # in steps of the grid a second; 0 for one who stands
+    silent_s: float = 0.0
+    record: float = 0.0  # its mean prominence lately
+    course: np.ndarray = field(default_factory=lambda: np.zeros(0))  # see `motion`
+
+    @property
+    def peak_index(self) -> float:
+        """Where their recent votes lie."""
+        return self.index - PEAK_LAG_S * self.speed
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.speed) and self.silent_s < STRIDE_S
+
+    @property
+    def claim(self) -> tuple[float, int]:
+        """To a place where two have met. One who walks in, talking, beats one long silent."""
+        return self.record + STRENGTH_SHARE * self.strength, self.id
 
 
 class Tracker:
@@ -44,6 +66,7 @@ class Tracker:
         self.talkers: list[Talker] = []
         self._voter = Voter(geometry, bins)
         self._count = len(self._voter.azimuths_deg)
+        self._step_deg = float(np.diff(self._voter.azimuths_deg).min())
         self._recent = np.zeros((len(self._voter.circles), self._count), np.float32)
         self._prominence = np.zeros(self._count, np.float32)
         self._blocks = self._born = 0
@@ -59,27 +82,38 @@ class Tracker:
         self._blocks += 1
         if self._blocks <= SETTLE_BLOCKS:
             return
-        forgetting = math.exp(-BLOCK_S / RECENT_S)
+        forgetting, before = math.exp(-BLOCK_S / RECENT_S), self._prominence.copy()
         peaks = _peaks(votes, forgetting, self._voter.wraps, self._recent, self._prominence)
         peaks.sort(key=self._prominence.item, reverse=True)
         for talker in self.talkers:
             self._follow(talker, votes, peaks)
         self._retire()
         for index in peaks:
-            if self._admit(index):
+            # A peak that is sinking may be the trail of one who has moved on.
+            if self._prominence[index] > before[index] and self._admit(index):
                 break
 
+    def _gap(self, to: float, start: float) -> float:
+        half = self._count / 2
+        return (to - start + half) % self._count - half if self._voter.wraps else to - start
+
     def _apart(self, first: float, second: float) -> float:
-        gap = abs(first - second)
-        return min(gap, self._count - gap) if self._voter.wraps else gap
+        return abs(self._gap(first, second))
 
     def _follow(self, talker: Talker, votes: np.ndarray, peaks: list[int]) -> None:
         if not talker.is_fixed:
-            talker.index = _centre(votes, talker.index, self._voter.wraps, talker.circle_votes)
+            highest = self._prominence.item(peaks[0]) if peaks else 0.0
+            faint = FAINT_VOTES + FAINT_SHARE * (talker.strength + highest)
+            talker.index, talker.speed = advance(
+                talker.course, votes, self._voter.wraps, faint, talker.circle_votes
+            )
         talker.age += 1
-        own = (peak for peak in peaks if self._apart(peak, talker.index) <= OWN)
+        own = (peak for peak in peaks if self._apart(peak, talker.peak_index) <= OWN)
         prominence = next((float(self._prominence[peak]) for peak in own), 0.0)
-        talker.strength = max(prominence, talker.strength * math.exp(-BLOCK_S / FADE_S))
+        fade_s = MOVING_FADE_S if talker.speed else FADE_S
+        talker.strength = max(prominence, talker.strength * math.exp(-BLOCK_S / fade_s))
+        talker.record += (prominence - talker.record) * BLOCK_S / RECORD_S
+        talker.silent_s = (talker.silent_s + BLOCK_S) * (prominence < BIRTH_VOTES)
         talker.activity = prominence / (prominence + BIRTH_VOTES)
         if talker.is_fixed:
             return
@@ -98,8 +132,7 @@ class Tracker:
             for talker in self.talkers
             if talker.strength > RETIREMENT_VOTES
             and not any(
-                (other.strength, other.id) > (talker.strength, talker.id)
-                and self._apart(talker.index, other.index) < APART - 2
+                other.claim > talker.claim and self._apart(talker.index, other.index) < APART - 2
                 for other in self.talkers
             )
         ]
@@ -116,9 +149,15 @@ class Tracker:
     def _admit(self, index: int) -> bool:
         """Make a peak a talker, unless someone who is in its way has the better claim."""
         strength = float(self._prominence[index])
-        rivals = [talker for talker in self.talkers if self._apart(index, talker.index) < APART]
-        if strength < BIRTH_VOTES or any(self._apart(index, r.index) <= OWN for r in rivals):
+        apart = {talker: self._apart(index, talker.peak_index) for talker in self.talkers}
+        rivals = [talker for talker in self.talkers if apart[talker] < APART]
+        if strength < BIRTH_VOTES or any(apart[rival] <= OWN for rival in rivals):
             return False
+        lost = [talker for talker in self.talkers if talker.is_under_way and talker.silent_s]
+        if lost and apart[found := min(lost, key=apart.__getitem__)] < STRIDE:
+            rejoin(found.course, self._gap(index, found.index), found.silent_s)
+            found.silent_s = 0
+            return True
         rivals += [talker for talker in self.talkers if self._mirrors(index, talker)]
         if not rivals and len(self.talkers) == MAX_TALKERS:
             rivals = [min(self.talkers, key=lambda talker: talker.strength)]
@@ -126,6 +165,7 @@ class Tracker:
             return False
         self._born += 1
         talker = Talker(self._born, index, strength, np.zeros(len(self._recent), np.float32))
+        talker.course = course_from(index, self._step_deg)
         self._follow(talker, self._recent, [index])
         self.talkers = [other for other in self.talkers if other not in rivals] + [talker]
         return True
@@ -163,21 +203,3 @@ def _peaks(
         if is_peak:
             peaks.append(g)
     return peaks
-
-
-@kernel
-def _centre(votes: np.ndarray, index: float, wraps: bool, circle_votes: np.ndarray) -> float:
-    """Move a talker towards the mean of the votes near it, and count them for each circle."""
-    circles, count = votes.shape
-    moment = 0.0
-    for g in range(int(index) - 3, int(index) + 5):
-        if wraps or 0 <= g < count:
-            nearness = max(0.0, 1 - ((g - index) / 4) ** 2)
-            for c in range(circles):
-                circle_votes[c] += nearness * votes[c, g % count]
-                moment += nearness * votes[c, g % count] * (g - index)
-    held = sum(circle_votes) + 1e-9
-    for c in range(circles):
-        circle_votes[c] *= min(1.0, FOLLOW_VOTES / held)
-    index += moment / held
-    return (index + count) % count if wraps else min(max(index, 0.0), count - 1.0)
