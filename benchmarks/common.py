@@ -1,10 +1,12 @@
 """What the benchmarks share: recordings, the yardstick, and daemons to watch."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import pocketsphinx
@@ -17,6 +19,9 @@ from rtarray.acoustic.vocabulary import WORDS
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.simulate.recordings import Conditions, Material, render
 from rtarray.profile import load_profile
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from virtual_array import VirtualArray
 
 RTARRAY = (sys.executable, "-m", "rtarray")
 
@@ -36,8 +41,8 @@ def scene(material, array, talkers, strings=8, seed=0):
     return render(profile, material, chosen, Conditions(rivals=talkers - 1, apart_deg=35), rng)
 
 
-def saved(path, samples, rate_hz=RATE_HZ):
-    soundfile.write(path, soxr.resample(samples, RATE_HZ, rate_hz), rate_hz, "PCM_16")
+def saved(path, samples):
+    soundfile.write(path, samples, RATE_HZ, "PCM_16")
     return path
 
 
@@ -64,6 +69,39 @@ def cpu_s(work):
     before = time.process_time()
     work()
     return time.process_time() - before
+
+
+def yardstick(channel):
+    """Measures PocketSphinx on 20 s of one channel whenever it is called, in CPU s/s."""
+    pieces, recognise = np.split(channel[: 20 * RATE_HZ], 4), sphinx(with_words=False)
+    return lambda: min(cpu_s(lambda: list(map(recognise, pieces))) for _ in range(2)) / 20
+
+
+def through_python(path, array, **settings):
+    """CPU s/s."""
+    spent_s = min(
+        cpu_s(lambda: list(rtarray.transcribe(path, array, **settings))) for _ in range(2)
+    )
+    return spent_s / soundfile.info(path).duration
+
+
+def command_cost(*arguments):
+    """Wall and CPU seconds, and the most resident MB."""
+    began = time.monotonic()
+    process = subprocess.Popen([*RTARRAY, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    peak_mb, watched = 0, psutil.Process(process.pid)
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    while process.poll() is None:
+        peak_mb = max(peak_mb, watched.memory_info().rss / 1e6)
+        time.sleep(0.02)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.monotonic() - began, sum(after[:2]) - sum(before[:2]), peak_mb
+
+
+def virtual_card(folder, samples, rate_hz=RATE_HZ):
+    """The tests' own, called "array", which loops samples of RATE_HZ at `rate_hz`."""
+    samples = samples if rate_hz == RATE_HZ else soxr.resample(samples, RATE_HZ, rate_hz)
+    return VirtualArray(Path(folder), np.rint(32767 * samples.clip(-1, 1)), rate_hz)
 
 
 def family(process):

@@ -1,158 +1,114 @@
-"""CPU through each interface, over that of PocketSphinx on one channel in the same run.
+"""What the default method costs, with CPU as a ratio to PocketSphinx's on one channel.
 
-python benchmarks/speed.py SPEECH.tsv [grid] [interfaces] [files]
+    python benchmarks/speed.py SCENES [RUNS]
+
+SCENES holds the referee's talker-300, chatter, office-noise and prompt. A run takes five minutes,
+and should have the machine to itself. Rows give the median, the least and the most.
 """
 
 import os
-import resource
-import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from itertools import islice, product
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-import psutil
 import soundfile
 from common import (
-    RTARRAY,
-    cpu_s,
+    command_cost,
     daemon,
     family,
     family_cpu_s,
     row,
     saved,
-    scene,
-    sphinx,
-    strings_of,
+    through_python,
+    virtual_card,
     wait_for,
+    yardstick,
 )
 
-import rtarray
 from rtarray.frontend.stft import RATE_HZ
 
-ARRAYS = {4: "respeaker-usb-4", 6: "linear6", 11: "nested11", 16: "minidsp-uma-16"}
-CASES = [  # method, microphones, talkers, rate
-    ("auto", 6, 2, 16_000),
-    ("auto", 6, 2, 48_000),
-    ("auto", 6, 0, 16_000),
-    ("auto", 11, 2, 16_000),
-    ("evidence", 6, 2, 16_000),
-    ("subband", 11, 1, 16_000),
-]
-SETTLED_S, WATCHED_S = 12, 12
+# The checks of the channels, which are made once, end with the first ten seconds of speech.
+SETTLED_S, WATCHED_S, LONG_S = 14, 22, 360
+WORDS = "red blue green tall short old new east west top".split()
+PHRASES = ["{number}", *(" ".join(w) + " [please]" for w in islice(product(WORDS, repeat=3), 999))]
 
 
-def yardstick(material):
-    """Measures PocketSphinx on the two-talker scene whenever it is called, in CPU s/s."""
-    channel, recognise = scene(material, "linear6", 2)[0][: 20 * RATE_HZ, 1], sphinx(False)
-    return lambda: cpu_s(lambda: list(map(recognise, np.split(channel, 4)))) / 20
+def first_stream(scene):
+    wav = Path(sys.argv[1], scene, "00.wav")
+    return soundfile.read(wav, dtype="float32")[0], wav.with_suffix(".toml")
 
 
-def through_python(path, array, method):
-    def work():
-        for _ in rtarray.transcribe(path, array, method=method):
-            pass
-
-    return min(cpu_s(work) for _ in range(2)) / soundfile.info(path).duration
-
-
-def command_cost(*arguments):
-    """Wall and CPU seconds, and the most resident MB."""
-    began = time.monotonic()
-    process = subprocess.Popen([*RTARRAY, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    peak_mb, watched = 0, psutil.Process(process.pid)
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    while process.poll() is None:
-        peak_mb = max(peak_mb, watched.memory_info().rss / 1e6)
-        time.sleep(0.02)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.monotonic() - began, sum(after[:2]) - sum(before[:2]), peak_mb
-
-
-def through_command(path, array, method):
-    """Less start-up, which a file that is five times as long shows."""
-    samples, rate_hz = soundfile.read(path, dtype="int16")
-    soundfile.write(longer := path.with_name("longer.wav"), np.tile(samples, (5, 1)), rate_hz)
-    once, often = (
-        command_cost("transcribe", p, "--array", array, "--method", method)[1]
-        for p in (path, longer)
+def offline(folder, peer):
+    """Over six minutes. The command's start-up is taken off, as the referee does."""
+    samples, array = first_stream("talker-300")
+    short, long = (
+        saved(folder / f"{seconds}.wav", np.resize(samples, (seconds * RATE_HZ, 6)))
+        for seconds in (1, 1 + LONG_S)
     )
-    return (often - once) / (4 * len(samples) / rate_hz)
+    command_cost("transcribe", short, "--array", array)  # which may have to compile
+    start_s, whole_s = (command_cost("transcribe", p, "--array", array)[1] for p in (short, long))
+    yield "`transcribe`, talker-300", (whole_s - start_s) / LONG_S / peer()
+    yield "Python, talker-300", through_python(long, array) / peer()
+    once = saved(folder / "once.wav", samples)
+    ten, thousand = (through_python(once, array, phrases=PHRASES[:n]) for n in (10, 1000))
+    yield "Python, talker-300, ten phrases", ten / peer()
+    yield "A thousand phrases, over ten", thousand / ten
 
 
-def through_daemon(path, array, method):
-    """In real time, all processes: CPU s/s, and MB counted whole and with shared pages divided."""
-    arguments = ("--array", array, "--replay", path, "--method", method)
-    with daemon(path.parent, *arguments) as (process, subscriber):
+def watched(folder, samples, array, rate_hz, ages_s):
+    """All of the daemon's processes: CPU s/s, and MB with shared pages divided among them."""
+    env = virtual_card(folder, samples, rate_hz).env
+    with daemon(folder, "--array", array, "--device", "array", env=env) as (process, subscriber):
         start_s = wait_for(subscriber, lambda event: event.emitted_s > SETTLED_S).emitted_s
         before = family_cpu_s(processes := family(process))
-        end_s = wait_for(subscriber, lambda event: event.emitted_s > start_s + WATCHED_S).emitted_s
-        cpu = (family_cpu_s(processes) - before) / (end_s - start_s)
-        sizes = [p.memory_full_info() for p in processes]
-        return cpu, sum(size.rss for size in sizes) / 1e6, sum(size.pss for size in sizes) / 1e6
+        while (event := wait_for(subscriber, bool)).emitted_s < start_s + WATCHED_S:
+            ages_s[event.type].append(event.age_s)
+        spent_s = family_cpu_s(processes) - before
+        size_mb = sum(p.memory_full_info().pss for p in processes) / 1e6
+    return spent_s / (event.emitted_s - start_s), size_mb
 
 
-def grid(material, folder, peer):
-    row("Microphones, through Python", *(f"{n} talkers" for n in range(5)))
-    for mics, array in ARRAYS.items():
-        paths = [saved(folder / f"{n}.wav", scene(material, array, n)[0]) for n in range(5)]
-        costs, unit = [through_python(path, array, "auto") for path in paths], peer()
-        row(mics, *(f"{cost / unit:.2f}" for cost in costs))
-
-
-def interfaces(material, folder, peer):
-    row(
-        "Method",
-        "Mics",
-        "Talkers",
-        "kHz",
-        "Python",
-        "transcribe",
-        "Daemon",
-        "Its s/s",
-        "RSS",
-        "PSS",
-        "Unit",
-    )
-    for method, mics, talkers, rate_hz in CASES:
-        job = (
-            saved(folder / "a.wav", scene(material, ARRAYS[mics], talkers)[0], rate_hz),
-            ARRAYS[mics],
-            method,
-        )
-        live, *sizes_mb = through_daemon(*job)
-        costs, unit = (through_python(*job), through_command(*job), live), peer()
-        row(
-            method,
-            mics,
-            talkers,
-            rate_hz // 1000,
-            *(f"{cost / unit:.2f}" for cost in costs),
-            live,
-            *sizes_mb,
-            unit,
+def live(folder, peer):
+    (samples, array), ages_s = first_stream("talker-300"), defaultdict(list)
+    cost, size_mb = watched(folder, samples, array, RATE_HZ, ages_s)
+    yield "Live, talker-300", (ratio := cost / peer())
+    yield "Memory of all processes, MB", size_mb
+    cost, _ = watched(folder, samples, array, 48_000, ages_s)
+    yield "Live at 48 kHz, over 16 kHz", cost / peer() / ratio
+    hiss = np.random.default_rng(0).normal(0, 1e-3, samples.shape)
+    yield "Live, an empty room", watched(folder, hiss, array, RATE_HZ, ages_s)[0] / peer()
+    for scene in ("chatter", "office-noise", "prompt"):
+        yield f"Live, {scene}", watched(folder, *first_stream(scene), RATE_HZ, ages_s)[0] / peer()
+    for kind in ("partial", "final"):
+        yield (
+            f"From the card to a {kind}, ms: 99th percentile",
+            1000 * np.percentile(ages_s[kind], 99),
         )
 
 
-def files(material, folder, _):
-    samples = scene(material, "linear6", 2)[0]
-    row("Files", "Wall, s", "CPU, s", "MB")
-    for count, seconds in [(1, 1), (1, 360), (1, 3600), (10, 360)]:
-        with soundfile.SoundFile(folder / "a.wav", "w", RATE_HZ, 6, "PCM_16") as file:
-            while left := seconds * RATE_HZ - file.frames:
-                file.write(samples[:left])
-        row(
-            f"{count} of {seconds} s",
-            *command_cost("transcribe", *[folder / "a.wav"] * count, "--array", "linear6"),
-        )
+def starts(folder, _):
+    samples, array = first_stream("talker-300")
+    env = virtual_card(folder, samples).env | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    for cache in ("cold", "warm"):
+        began = time.monotonic()
+        with daemon(folder, "--array", array, "--device", "array", env=env) as (_, subscriber):
+            wait_for(subscriber, lambda event: getattr(event, "state", "") == "listening")
+            yield f"Start to listening, {cache}, s", time.monotonic() - began
 
 
 if __name__ == "__main__":
-    speech = strings_of(Path(sys.argv[1]))
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in (grid, interfaces, files):
-            if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
-                part(speech, Path(scratch), yardstick(speech))
+    sphinx, figures = yardstick(first_stream("talker-300")[0][:, 1]), defaultdict(list)
+    for _, part in product(range(int(sys.argv[2]) if sys.argv[2:] else 1), (offline, live, starts)):
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, value in part(Path(scratch), sphinx):
+                figures[name].append(float(value))
+        figures["PocketSphinx, CPU s/s"].append(sphinx())
+        figures["Load average"].append(os.getloadavg()[0])
+    for name, values in figures.items():
+        row(name, float(np.median(values)), min(values), max(values))
