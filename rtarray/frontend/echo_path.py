@@ -11,7 +11,7 @@ import numpy as np
 from rtarray.frontend.spatial.matrices import accumulate, factorise, inner, solve, whiten
 from rtarray.frontend.stft import BINS, BLOCK_FRAMES, BLOCK_S, QUIETEST_POWER
 from rtarray.simd.cache import kernel
-from rtarray.simd.vector import LANES, SPLIT, aligned, conj, fill, load, power, store
+from rtarray.simd.vector import LANES, SPLIT, aligned, conj, fill, load, power, prefetch, store
 
 TAPS, LEAD = 12, 1  # frames of the loopback, and how many come before the direct sound's
 # Around the direct sound there are more: from the neighbouring bins, without which a window's
@@ -82,6 +82,11 @@ def _predict(
     for tile in range(tiles):
         f = tile * LANES
         for t in range(BLOCK_FRAMES):
+            for i in range(t, order, BLOCK_FRAMES):
+                for j in range(i + 1):
+                    prefetch(factors, (tile + 1, i, j))
+                for m in range(mics):
+                    prefetch(filters, (tile + 1, m, i))
             now = len(played) - BLOCK_FRAMES + t
             for i in range(order):
                 age, channel, first = regressors[i, 0], regressors[i, 1], regressors[i, 2]

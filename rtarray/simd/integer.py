@@ -13,7 +13,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
-from rtarray.simd.vector import LANES, intrinsic, shuffle
+from rtarray.simd.vector import LANES, fetch, intrinsic, shuffle
 
 GROUP = 4  # inputs that a step takes
 _I8, _I16, _I32, _I64 = map(ir.IntType, (8, 16, 32, 64))
@@ -120,14 +120,9 @@ def _tile(builder: Any, form: Form, x: Any, panel: Any, out: Any, first: Any, ro
     zeros = zeros if form.zero else []
     slots = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in starts + zeros]
     lines = ir.VectorType(_I8, GROUP * LANES).as_pointer()
-    prefetch = cgutils.get_or_insert_function(
-        builder.module,
-        ir.FunctionType(ir.VoidType(), [panel.data.type, _I32, _I32, _I32]),
-        "llvm.prefetch.p0",
-    )
     with cgutils.for_range_slice(builder, _I64(0), size, _I64(GROUP)) as (i, _):
         at = builder.gep(panel.data, [builder.mul(i, _I64(LANES))])
-        builder.call(prefetch, [builder.gep(at, [panel.nitems]), _I32(0), _I32(2), _I32(1)])
+        fetch(builder, builder.gep(at, [panel.nitems]))
         weights = builder.load(builder.bitcast(at, lines), align=1)
         inputs = [builder.gep(start, [i]) for start in starts] + zeros
         sums = form.step(builder, weights, inputs, [builder.load(slot) for slot in slots])

@@ -288,6 +288,27 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return _held(array, index)(array, index), emit
 
 
+def fetch(builder: Any, pointer: Any) -> None:
+    """Emit a hint that brings a cache line as near as the second level."""
+    word, byte = ir.IntType(32), ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(pointer, byte), word(0), word(2), word(1)])
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start fetching what `load` would give. The index may lie beyond the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _address(context, builder, signature.args, values, LANES)
+        for part in range(_held(array, index).parts):
+            fetch(builder, builder.gep(pointer, [ir.IntType(32)(part)]))
+        return context.get_dummy_value()
+
+    return types.none(array, index), emit
+
+
 @intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 
 from rtarray.simd.cache import helper
-from rtarray.simd.vector import cartesian, conj, fill, larger, load, power, real, sqrt, store
+from rtarray.simd.vector import (
+    cartesian,
+    conj,
+    fill,
+    larger,
+    load,
+    power,
+    prefetch,
+    real,
+    sqrt,
+    store,
+)
 
 
 @helper
@@ -32,6 +43,7 @@ def accumulate(
         c = load(vectors, (2, i)) * load(weights, (2, 0))
         d = load(vectors, (3, i)) * load(weights, (3, 0))
         for j in range(min(i + 1, columns)):
+            prefetch(covariance, (rows + i, j))
             early = a * conj(load(vectors, (0, j))) + b * conj(load(vectors, (1, j)))
             late = c * conj(load(vectors, (2, j))) + d * conj(load(vectors, (3, j)))
             store(covariance, (i, j), forgetting * load(covariance, (i, j)) + early + late)
