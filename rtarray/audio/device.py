@@ -2,16 +2,16 @@
 
 from typing import Any
 
-import numpy as np
-
 from rtarray import clock
 from rtarray.audio.cards import Card, DeviceAbsentError, find_card, list_cards, portaudio
 from rtarray.audio.pace import Pace, RateMeter
 from rtarray.audio.ring import Ring, period_frames
+from rtarray.audio.ring_writer import card_callback
 from rtarray.errors import InputError
 from rtarray.profile import Names, Profile, check_rate
 
 BUFFER_S = 0.25  # that the driver holds, so that a late callback loses nothing
+_FED: dict[Device, Ring] = {}  # until its stream is closed, a ring must not be freed
 
 
 class Device:
@@ -21,6 +21,7 @@ class Device:
         self._name, self._profile = name, profile
         self.rate_hz = profile.rate_hz  # known for certain once the card is found
         self._stream: Any = None
+        self._callback = card_callback()
         self._pace: Pace | None = None
         self._meter: RateMeter | None = None
         self._is_resuming = False
@@ -64,22 +65,24 @@ class Device:
         self._meter = meter = RateMeter(rate_hz)
         called_at = 0.0
 
-        def copy(block: np.ndarray, frames: int, _: Any, flags: Any) -> None:
+        def timer(frames: int, has_overflowed: bool, now: float) -> tuple[int, float]:
             nonlocal called_at
-            now, lost = clock.now(), 0
-            self._pace = pace = self._pace or Pace(rate_hz, called_at)
-            if flags.input_overflow or self._is_resuming:
+            self._pace, lost = (pace := self._pace or Pace(rate_hz, called_at)), 0
+            if has_overflowed or self._is_resuming:
                 lost, pace.heard_at = max(1, int((now - pace.due_at(frames)) * rate_hz)), now
                 meter.interrupt()
             pace.push(frames, now - called_at, now)
             meter.push(frames, now)
             called_at, self._is_resuming = now, False
-            ring.write(block, lost, pace.heard_at)
+            return lost, pace.heard_at
 
+        _FED[self], ring.timer = ring, timer
         try:
-            self._stream = audio.InputStream(
-                rate_hz, period_frames(rate_hz), self._card.number, self._profile.channels,
-                "float32", BUFFER_S, callback=copy,
+            # As rtmixer does: sounddevice's public streams take only callbacks in Python.
+            self._stream = audio._StreamBase(
+                "input", rate_hz, period_frames(rate_hz), self._card.number,
+                self._profile.channels, "float32", BUFFER_S, callback=self._callback.address,
+                userdata=audio._ffi.from_buffer(ring.state),
             )  # fmt: skip
             called_at = clock.now()
             self._stream.start()
@@ -97,6 +100,7 @@ class Device:
         if self._stream:
             self._stream.abort()  # stop() hangs on a stalled device
             self._stream.close()
+        _FED.pop(self, None)
         self._stream, self._is_resuming = None, self.has_worked
         portaudio()._terminate()
         portaudio()._initialize()

@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.runtime.nrt import rtsys
 
 PACKAGE = Path(__file__).parent.parent
@@ -64,8 +65,19 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)  # type: ignore[no-untyped-call]
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+def _cached(compiled: Any, function: Callable[..., Any]) -> Any:
     with suppress(RuntimeError):  # nowhere is writable
         compiled._cache = _Cache(function)  # type: ignore[no-untyped-call]
+    return compiled
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _cached(numba.njit(nogil=True, error_model="numpy")(function), function)  # type: ignore[no-any-return]
+
+
+def c_function(function: Callable[..., Any], result: Any, *arguments: Any) -> Any:
+    """For a C library to call, at its `address`."""
+    options = {"error_model": "numpy"}
+    compiled = _cached(CFunc(function, (arguments, result), {}, options), function)  # type: ignore[no-untyped-call]
+    compiled.compile()
     return compiled

@@ -125,21 +125,31 @@ def test_a_frozen_decoder_costs_a_gap_and_no_memory(plug_in, processes, until):
     assert until(of_type("final"))[-1]["digits"] in DEMO_DIGITS
 
 
-def test_an_overrun_is_measured_even_if_the_callback_was_kept_waiting(plug_in, processes):
+@pytest.mark.parametrize(
+    ("hold_up", "lost_s"),
+    [
+        ("ctypes.PyDLL(None).sleep(2)", (0, 0)),  # which keeps the interpreter's lock
+        ("os.system('kill -STOP $PPID; sleep 2; kill -CONT $PPID')", (1.5, 4)),
+    ],
+)
+def test_an_overrun_is_measured_and_the_interpreter_causes_none(
+    hold_up, lost_s, plug_in, processes
+):
     plug_in()
-    code = """
-import ctypes
+    code = f"""
+import ctypes, os
 from rtarray.audio.device import Device
 from rtarray.audio.ring import Ring
 from rtarray.profile import load_profile
 ring, device = Ring(1 << 17, 6), Device("array", load_profile("linear6"))
 device.start(ring)
 ring.read(1024, 10)
-ctypes.PyDLL(None).sleep(2)  # which keeps the interpreter's lock
+{hold_up}
 print(sum(ring.read(1024, 10)[0] for _ in range(16)) / 16_000)
 device.release()
 """
-    assert 1.5 < float(processes.program(sys.executable, "-c", code).communicate(timeout=60)[0]) < 4
+    said = processes.program(sys.executable, "-c", code).communicate(timeout=60)[0]
+    assert lost_s[0] <= float(said) <= lost_s[1]
 
 
 def test_the_watchdog_is_fed_only_while_frames_flow(plug_in, processes, until, folder):
