@@ -12,6 +12,7 @@ VERSION = 3
 MAX_MESSAGE_BYTES = 4 << 20
 TALKERS_EVERY = 3  # blocks
 STEP_BLOCKS = 2  # that are worked on together, as waking for one costs nearly as much
+REST_BLOCKS = 6  # likewise at rest. A word takes longer than that to give its first partial.
 
 Count = Annotated[int, Meta(ge=0, lt=1 << 48)]
 Seconds = Annotated[float, Meta(ge=0, le=1e12)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import zmq
 
 from rtarray.daemon.control import open_control, serve
+from rtarray.daemon.memory import keep_room_for_utterances
 from rtarray.daemon.publisher import Publisher, open_publisher
 from rtarray.daemon.router import Router
 from rtarray.daemon.service import Notifier
@@ -27,6 +28,7 @@ def decode(settings: DecodeSettings, notifier: Notifier) -> None:
     recogniser, keys = load_recogniser(settings.method, settings.model), settings.keys
     options = {zmq.RCVHWM: QUEUE_STEPS, zmq.TCP_KEEPALIVE: 1, zmq.TCP_KEEPALIVE_IDLE: 10}
     with open_publisher(settings.publish, keys) as publisher:
+        keep_room_for_utterances()
         warm_decoder(recogniser)
         if recogniser.takes_phrases:
             Phrases(["yes"])  # which loads their parser, so that the first request need not
@@ -65,7 +67,7 @@ def _serve(
         poller.register(control, zmq.POLLIN)
 
     def answer(request: Request) -> Reply:
-        reply, statuses = router.expect(request)
+        reply, statuses = router.expect(request, now)
         out.extend(statuses)
         return reply
 

@@ -11,6 +11,7 @@ from rtarray.clock import clock_id
 from rtarray.events import Event, Final, Gap, Rejected, Status, decode, encode
 
 KEPT_EVENTS, KEPT_S, KEPT_STREAMS = 1000, 600.0, 1024
+KEPT_TYPES = Final, Rejected, Gap, Status
 RECAP_TOPIC = b"~"  # and then anything that is the subscriber's own
 
 
@@ -51,7 +52,7 @@ class EventHistory:
             if not head.seq and event.seq > 1:  # a hub that came late
                 self._forget(event.stream, event.seq - 1, event.emitted_s, now)
             head.seq, head.emitted_s = event.seq, event.emitted_s
-            if isinstance(event, Final | Rejected | Gap | Status):
+            if isinstance(event, KEPT_TYPES):
                 self._kept.append((now, sys.intern(event.stream), encode(event)))
         if isinstance(event, Status):
             self._states = {

@@ -30,7 +30,8 @@ class Hub:
 
     def turn(self) -> list[Event]:
         """Wait a little for events, and pass them on."""
-        self._subscriber.poller.register(self._publisher.socket, zmq.POLLIN)
+        if self._publisher.socket not in self._subscriber.poller:
+            self._subscriber.poller.register(self._publisher.socket, zmq.POLLIN)
         readable = dict(self._subscriber.poller.poll(int(1000 * TEND_S)))
         self._publisher.tend(self._publisher.socket in readable)
         return self._pass_on(readable)

@@ -11,7 +11,7 @@ from rtarray.daemon import memory
 from rtarray.daemon.history import RECAP_TOPIC, EventHistory
 from rtarray.daemon.transport import NOTICES_CUTS, Socket, bound, is_readable, send_parts
 
-TRIM_S = 5.0
+TRIM_S = 30.0
 QUEUE_EVENTS = 1000  # for each subscriber
 # What "everything" means.
 TOPICS = (b"final", b"partial", b"rejected", b"talkers", b"gap", b"status")

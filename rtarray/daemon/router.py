@@ -114,7 +114,7 @@ class Router:
         """The results of the jobs that are done."""
         return [event for source in self._sources.values() for event in source.decoder.collect()]
 
-    def expect(self, request: Request) -> tuple[Reply, list[events.Event]]:
+    def expect(self, request: Request, now: float) -> tuple[Reply, list[events.Event]]:
         """A request that is refused changes nothing."""
         sources = [s for s in self._sources.values() if request.array in (None, s.last.array)]
         arrays, expected = tuple(sorted({s.last.array for s in sources})), request.expectation
@@ -133,7 +133,8 @@ class Router:
             return Reply(
                 False, arrays, f"cannot keep it in {error.filename}: {error.strerror}; make room"
             ), []
-        return Reply(True, arrays), [e for s in sources for e in s.decoder.expect(expected)]
+        statuses = [e for s in sources for e in s.decoder.expect(expected, now - s.heard_at)]
+        return Reply(True, arrays), statuses
 
     def _make_room(self) -> None:
         run, oldest = min(self._sources.items(), key=lambda item: item[1].heard_at)

@@ -96,7 +96,7 @@ class Sequencer:
             self._states[event.stream] = (event.state, event.detail, event.expected)
         elif isinstance(event, events.Partial) and (event.digits or event.text):
             self._partials[event.stream, event.talker] = event
-        elif isinstance(event, events.Result | events.Rejected):
+        elif isinstance(event, (events.Result, events.Rejected)):
             self._partials.pop((event.stream, event.talker), None)
 
 

@@ -61,7 +61,7 @@ class _Screen:
         threading.Thread(target=self._show, args=[show], daemon=True).start()
 
     def put(self, event: Event) -> None:
-        if not isinstance(event, Talkers | Audio):
+        if not isinstance(event, (Talkers, Audio)):
             with suppress(queue.Full):
                 self._unshown.put_nowait(event)
 

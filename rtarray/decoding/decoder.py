@@ -12,7 +12,7 @@ from rtarray.decoding.results import Submit, at_once
 from rtarray.decoding.talker_set import TalkerSet, azimuth_of
 from rtarray.events import Audio, Event, Gap, State, Status, TalkerEntry, Talkers
 from rtarray.expectation import Expectation
-from rtarray.frames import TALKERS_EVERY, Block, Message, Notice, Track
+from rtarray.frames import REST_BLOCKS, TALKERS_EVERY, Block, Message, Notice, Track
 from rtarray.frontend.stft import (
     BLOCK,
     BLOCK_FRAMES,
@@ -67,11 +67,13 @@ class Decoder:
         takes_phrases = not self._talkers or self._talkers.recogniser.takes_phrases
         question_of(self._listening, expected, takes_phrases, 0.0)
 
-    def expect(self, expected: Expectation) -> list[Event]:
-        """From now on. Nothing that was begun earlier gives a final any more."""
+    def expect(self, expected: Expectation, waited_s: float = 0.0) -> list[Event]:
+        """From now on, which is `waited_s` after the latest block came. Nothing that was begun
+        earlier gives a final any more.
+        """
         self._expected = expected
         if self._talkers:
-            from_s = self._heard_s + UNDER_WAY_S
+            from_s = self._heard_s + max(UNDER_WAY_S, min(waited_s, REST_BLOCKS * BLOCK_S))
             self._talkers.results.ask(self._question(self._talkers.recogniser, from_s))
         if not self._latest:
             return []

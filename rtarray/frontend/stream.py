@@ -6,7 +6,16 @@ import math
 import numpy as np
 
 from rtarray.events import MicEntry, State
-from rtarray.frames import STEP_BLOCKS, TALKERS_EVERY, Block, Message, Notice, Track, encode
+from rtarray.frames import (
+    REST_BLOCKS,
+    STEP_BLOCKS,
+    TALKERS_EVERY,
+    Block,
+    Message,
+    Notice,
+    Track,
+    encode,
+)
 from rtarray.frontend.channels import ChannelMap
 from rtarray.frontend.echo import EchoCanceller, warm_canceller
 from rtarray.frontend.failover import Failover, Heard
@@ -90,7 +99,7 @@ class Frontend:
     @property
     def frames_wanted(self) -> int:
         """How many more make it worth waking for."""
-        every = TALKERS_EVERY if self._rest.blocks else STEP_BLOCKS
+        every = REST_BLOCKS if self._rest.blocks else STEP_BLOCKS
         samples = (every - self._blocks % every) * BLOCK - len(self._waiting)
         return math.ceil(samples * self._rate_hz / RATE_HZ)
 

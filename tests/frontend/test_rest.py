@@ -88,16 +88,16 @@ def test_pieces_of_any_size_rest_alike():
 
 
 @pytest.mark.parametrize("rate", [16_000, 48_000])
-def test_the_frames_that_are_wanted_complete_a_step_or_a_heartbeat(rate):
+def test_the_frames_that_are_wanted_complete_a_step_or_two_heartbeats(rate):
     frontend, rng = Frontend(LINEAR6, rate, method_named("auto")), np.random.default_rng(0)
     counts = []
     while frontend.seconds < 4:
         samples = rng.normal(0, 1e-3, (frontend.frames_wanted, 6)).astype(np.float32)
         counts.append(len(samples) * RATE / rate / BLOCK)
-        frontend.push(samples[:-1])
+        earlier = frontend.push(samples[:-1])
         (block,) = frontend.push(samples[-1:]) or [None]
         assert isinstance(block, Block) or frontend.seconds > rest.AFTER_NOBODY_S
-    assert (counts[0], counts[-1], block.skipped) == (2, 3, 2)
+    assert (counts[0], counts[-1], earlier[0].skipped, block.skipped) == (2, 6, 2, 2)
 
 
 def test_a_microphone_that_dies_at_rest_is_reported(recognisers):
