@@ -16,7 +16,7 @@ from rtarray.frontend.stft import BLOCK_FRAMES
 from rtarray.simd.cache import kernel
 from rtarray.simd.vector import LANES, SPLIT, conj, fill, load, power, real, sqrt, store
 
-ANCHOR = 0.4  # the pull of the cautious beam on a learnt one
+ANCHOR = 0.5  # the pull of the cautious beam on a learnt one
 
 
 @kernel

@@ -22,12 +22,15 @@ HEARD_S = 0.3
 AROUND = 2.5  # times the votes on the quieter flank, which do not count as heard
 LEAD_VOTES = 100.0  # how many votes back the comparison remembers
 LEAST_LEAD, MOVING_LEAD = -1.0, 2.0
-STANDING, MOVING, SPEED, VARIANCE, COVARIANCE, SPEED_VARIANCE, LEAD, HEARD, STEP_DEG = range(9)
+# Once someone has stood for that many votes, standing's count for more, and the lead sinks further.
+SETTLING_VOTES, INERTIA, SETTLED_LEAD = 300.0, 0.15, -3.0
+STANDING, MOVING, SPEED, VARIANCE, COVARIANCE, SPEED_VARIANCE = range(6)
+LEAD, HEARD, STOOD, STEP_DEG = range(6, 10)
 
 
 def course_from(index: float, step_deg: float) -> np.ndarray:
     """The state of both models, on a grid with such steps."""
-    return np.array([index, index, 0, 1, 0, FIRST_SPEED_VARIANCE / step_deg**2, 0, 0, step_deg])
+    return np.array([index, index, 0, 1, 0, FIRST_SPEED_VARIANCE / step_deg**2, 0, 0, 0, step_deg])
 
 
 def rejoin(course: np.ndarray, gap: float, silent_s: float) -> None:
@@ -62,8 +65,10 @@ def advance(
     course[HEARD] = max(0.0, course[HEARD] * (1 - BLOCK_S / HEARD_S) + hits - AROUND * around)
     activity = _activity(course[HEARD], faint)
     _correct(course, moment / (mass + 1e-9), mass * activity)
-    lead = course[LEAD] * math.exp(-mass / LEAD_VOTES) + activity * (hits - standing_hits)
-    course[LEAD] = max(lead, LEAST_LEAD)
+    course[STOOD] = min(1.0, course[STOOD] + activity * mass / SETTLING_VOTES) * (not is_moving)
+    gained = activity * (hits - standing_hits * (1 + INERTIA * course[STOOD]))
+    lead = course[LEAD] * math.exp(-mass / LEAD_VOTES) + gained
+    course[LEAD] = max(lead, LEAST_LEAD + SETTLED_LEAD * course[STOOD])
 
     held = circle_votes.sum() + near.sum() + 1e-9
     kept = min(1.0, (WALKING_VOTES if is_moving else STANDING_VOTES) / held)

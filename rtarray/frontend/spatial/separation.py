@@ -24,15 +24,17 @@ from rtarray.simd.vector import LANES, SPLIT, aligned, conj, fill, larger, load,
 REWIND_BLOCKS = 10  # a new talker is heard from one to two times this far back
 # Per block. A mover's echoes change, and so does what everyone else must avoid.
 TARGET_FORGETTING, MOVING_TARGET_FORGETTING = np.exp(-BLOCK_S / np.array([20.0, 0.6]))
-NOISE_FORGETTING, MOVING_NOISE_FORGETTING = np.exp(-BLOCK_S / np.array([5.0, 1.2]))
+NOISE_FORGETTING, MOVING_NOISE_FORGETTING = np.exp(-BLOCK_S / np.array([3.0, 1.2]))
 MOVING_CLASS_FORGETTING = 0.93
 # Weights from the direct path must bear its errors. Those from a learnt steering vector need not.
 CAUTIOUS_LOADING, LOADING = 1e-3, 1e-5
 YOUNG_LOADING, YOUNG_FORGETTING = (
-    0.1,
+    0.02,
     math.exp(-BLOCK_S / 0.5),
 )  # more, while little is known of a talker
 PRESENCE_BINS = 256  # where speech is strong
+FLOOR_FORGETTING = 0.99  # per frame
+RISE_SHARE = 0.5  # of a talker's presence that a rise in their beam can give alone
 SOLVE_EVERY = 2  # blocks; the lower and upper tiles take turns
 
 
@@ -60,7 +62,7 @@ class Separator:
         # The present state, then two saved ones. Each slot has a scatter, a target and a noise.
         self._matrices = aligned((3, SLOTS, 3, tiles, mics, mics), SPLIT).view(np.float32)
         self._counts = aligned((3, SLOTS, BINS))
-        self._loadings = np.zeros(SLOTS)
+        self._loadings, self._floors = np.zeros(SLOTS), aligned((SLOTS, 2, PRESENCE_BINS))
         self._present = self._matrices[0].view(SPLIT)
         self._blocks = 0
 
@@ -84,7 +86,7 @@ class Separator:
             heard = past[span], masks[span], slots.in_use, slots.steering, self._present
             classify(*heard, self._diffuse, self._counts[0])
             turn = -1 if start == 0 and newcomers else block % SOLVE_EVERY
-            _learn(*heard, turn, self._loadings, forgettings, self.weights)
+            _learn(*heard, turn, self._loadings, forgettings, self._floors, self.weights)
         self._loadings = self._loadings * YOUNG_FORGETTING + 1e-12
         return Separated(past, masks, newcomers)
 
@@ -111,7 +113,7 @@ class Separator:
             slot = self.slots.slot_of[talker]
             self.weights[slot].view(np.float32)[:] = 0
             self._loadings[slot] = YOUNG_LOADING
-            self._matrices[:, slot, :2] = self._counts[:, slot] = 0
+            self._matrices[:, slot, :2] = self._counts[:, slot] = self._floors[slot] = 0
             self._matrices[:, slot, 2] = self._matrices[:, 0, 2]
         self._copy_state(_saved_at(block), 0)
         return block
@@ -143,6 +145,22 @@ def _carry(old: np.ndarray, new: np.ndarray, matrices: np.ndarray, weights: np.n
 
 
 @kernel
+def _rise(powers: np.ndarray, floor: np.ndarray) -> float:
+    """A frame's mean power over the `floor`, at least 1. That is a weighted sum and its weight for
+    each bin, and learns from the frame.
+    """
+    summed = fill(0.0)
+    for f in range(0, PRESENCE_BINS, LANES):
+        summed += load(powers, (f,)) * load(floor, (1, f)) / (load(floor, (0, f)) + 1e-9)
+    rise = max(total(summed) / PRESENCE_BINS, 1.0)
+    for f in range(0, PRESENCE_BINS, LANES):
+        now = load(powers, (f,))
+        store(floor, (0, f), FLOOR_FORGETTING * load(floor, (0, f)) + now / rise + 1e-20)
+        store(floor, (1, f), FLOOR_FORGETTING * load(floor, (1, f)) + now / (now + 1e-9) / rise)
+    return rise
+
+
+@kernel
 def _learn(
     spectra: np.ndarray,
     masks: np.ndarray,
@@ -152,12 +170,14 @@ def _learn(
     turn: int,
     loadings: np.ndarray,
     forgettings: np.ndarray,
+    floors: np.ndarray,
     weights: np.ndarray,
 ) -> None:
     """Update each talker's covariances, and the weights whose turn it is: all, if that is -1.
 
-    A bin counts by its mask and by the talker's presence in the whole frame, which is surer.
-    Slot 0's noise is everything, for newcomers.
+    A bin counts by its mask and by the talker's presence in the whole frame, which is surer. In a
+    crowd the masks are weak, so a frame also counts as noise by one over its rise in the beam, as
+    in independent vector extraction. Slot 0's noise is everything, for newcomers.
     """
     frames, _, bins = spectra.shape
     theirs, others = np.empty((frames, bins), np.float32), np.ones((frames, bins), np.float32)
@@ -172,11 +192,12 @@ def _learn(
             for f in range(0, PRESENCE_BINS, LANES):
                 magnitude = sqrt(load(beam, (t, f)) + 1e-12)
                 masked, heard = masked + magnitude * load(masks, (t, slot, f)), heard + magnitude
-            presence = total(masked) / total(heard)
+            presence, quiet = total(masked) / total(heard), 1 / _rise(beam[t], floors[slot])
+            presence += RISE_SHARE * (1 - presence) * (1 - quiet) ** 2
             for f in range(0, bins, LANES):
                 mask = load(masks, (t, slot, f))
                 store(theirs, (t, f), (mask + 1e-6) * (presence + 1e-4) ** 2)
-                store(others, (t, f), larger(1 - mask, 1e-4) * (1.01 - presence) ** 2)
+                store(others, (t, f), larger(1 - mask, 1e-4) * ((1.01 - presence) ** 2 * quiet))
         target, noise = matrices[slot, 1], matrices[slot, 2]
         update_covariance(spectra, theirs, forgettings[slot], target)
         update_covariance(spectra, others, forgettings[0], noise)

@@ -22,6 +22,7 @@ PEAK_LAG_S = 0.7 * RECENT_S
 STRIDE, STRIDE_S = 11, 1.2  # how far one who moves may be found again, and after how long a silence
 FAINT_VOTES, FAINT_SHARE = 3.0, 0.1  # too few to move a talker; and of theirs or the highest peak
 RECORD_S, STRENGTH_SHARE = 1.0, 0.1  # see `claim`
+DISTANT_SHARE = 0.4  # the least of its strength that counts against someone nearer
 OUSTING = 1.5  # how much stronger a peak must be to take a talker's place
 ECHO_SHARE = 0.06  # of the highest peak, which its echoes may reach
 MIRROR_LIKENESS = 0.5  # an array that is nearly a line hears a talker behind it too
@@ -161,8 +162,12 @@ class Tracker:
         rivals += [talker for talker in self.talkers if self._mirrors(index, talker)]
         if not rivals and len(self.talkers) == MAX_TALKERS:
             rivals = [min(self.talkers, key=lambda talker: talker.strength)]
-        if any(strength < OUSTING * rival.strength for rival in rivals):
-            return False
+        circle = self._recent.take(range(index - 1, index + 2), axis=1, mode="wrap").sum(axis=1)
+        distance_m = self._voter.circles[circle.argmax()][0]
+        for rival in rivals:  # a distant one gives way sooner
+            nearer = min(1, distance_m / rival.place.distance_m)
+            if strength < OUSTING * rival.strength * max(nearer, DISTANT_SHARE):
+                return False
         self._born += 1
         talker = Talker(self._born, index, strength, np.zeros(len(self._recent), np.float32))
         talker.course = course_from(index, self._step_deg)
