@@ -31,6 +31,14 @@ def simulate(
     distance: Annotated[float, Option(min=0.3, max=6, help="Of the talkers, in metres.")] = 1.5,
     rivals: Annotated[int, Option(min=0, max=3, help="Talkers who read, as loudly.")] = 1,
     apart: Annotated[float, Option(min=5, max=180, help="Between talkers, in degrees.")] = 40,
+    loudspeaker: Annotated[
+        float | None,
+        Option(min=-20, max=40, metavar="DB", help="The device talks, this much over the talker."),
+    ] = None,
+    walk: Annotated[
+        float, Option(min=0, max=90, help="The talker's top speed, in degrees a second.")
+    ] = 0,
+    turn: Annotated[float, Option(min=0, max=90, help="The array's, likewise.")] = 0,
     recordings: Annotated[int, Option(min=1, max=10_000)] = 8,
     strings: Annotated[
         int, Option(min=0, max=100, help="In each; 0 gives a minute of the rest.")
@@ -44,10 +52,15 @@ def simulate(
     """Render spoken numbers as an array would hear them in rooms, for `evaluate`."""
     if snr is not None and not noise:
         raise InputError("--snr goes with --noise; give a manifest of noise")
+    if walk and turn:
+        raise InputError("the talker walks or the array turns; give --walk or --turn")
     with options.needing("lab"):
         from rtarray.lab.simulate.recordings import Conditions, Material, simulate
 
-        conditions = Conditions(rt60, distance, rivals, apart, 10 if snr is None else snr, strings)
+        conditions = Conditions(
+            rt60, distance, rivals, apart, 10 if snr is None else snr, strings,
+            loudspeaker, walk or turn, bool(turn),
+        )  # fmt: skip
         material = Material.load(speech, noise or [], split, digits_only=digits_only)
         print(simulate(out, load_profile(array), material, conditions, recordings, seed))
 

@@ -159,13 +159,13 @@ def test_any_word_has_tokens(text):
 def test_the_trained_second_pass_is_the_one_that_runs(torch, recognisers):
     from rtarray.lab.train.second_pass import SecondPass
 
-    trained, rng = SecondPass(vocabulary()), np.random.default_rng(0)
+    trained, rng = SecondPass(vocabulary()).eval(), np.random.default_rng(0)
     trained.adopt(recognisers["auto"].model.arrays)
     rows = spectrogram(speech("3590").astype(np.float32), rng.random((1, WIDTH)))[:120]
     tokens = vocabulary().tokens("three five".split())
     given = torch.tensor([PROMPT + tokens])
     with torch.no_grad():
-        logits = trained(torch.from_numpy(levelled(rows))[None], given, given >= 0)[-1]
+        logits = trained(torch.from_numpy(levelled(rows))[None], given, torch.tensor([-1]))[0]
     for arrays in (recognisers["auto"].model.arrays, trained.export()):
         (found,) = second_pass.SecondPass(arrays, vocabulary()).hear(rows).following([tokens])
         np.testing.assert_allclose(np.exp(found), logits.softmax(0), atol=0.03)

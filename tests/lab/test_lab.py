@@ -100,7 +100,7 @@ def test_acceptance_learns_from_what_the_decoder_would_publish(recognisers, torc
 
     turns = [(60, 0.6, 2.2, "four one two seven"), (60, 3.7, 5.5, "nine three five"),
              (115, 4.1, 5.6, "eight six one five"), (60, 7.5, 8.6, "six eighty two")]  # fmt: skip
-    said = [Turn(*turn[:3], tuple(turn[3].split())) for turn in turns]
+    said = [Turn(turn[0] > 90, *turn[:3], tuple(turn[3].split())) for turn in turns]
     scene, auto = Heard(list(messages_of(DEMO, load_profile("linear6"))), said), recognisers["auto"]
     cases = list(cases_of(scene, auto, auto.decide.rescore, Listening()))
     assert [is_right for _, is_right in cases] == [True, False, True, True]

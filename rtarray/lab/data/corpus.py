@@ -16,7 +16,7 @@ from rtarray.errors import InputError
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.data.alignment import AlignedWord, Aligner
 from rtarray.lab.data.manifest import read_manifest
-from rtarray.lab.progress import track
+from rtarray.lab.parallel import in_parallel
 
 QUICK_CORPUS = "quick"  # a few synthetic voices, which should not outweigh real ones
 
@@ -79,14 +79,19 @@ def load_speech(manifests: Iterable[Path], split: str, work: Path | None) -> lis
     lines = cache.read_bytes().split(b"\n")[:-1] if cache and cache.exists() else []
     known = {(path, text): words for path, text, words in map(decoder.decode, lines)}
     aligner, utterances = Aligner(), []
+    keys = [(row["path"], spelt_out(row["text"])) for row in rows]
+
+    def read(key: tuple[str, str]) -> tuple[np.ndarray, list[AlignedWord]]:
+        samples = read_clip(key[0])
+        return samples, known[key] if key in known else aligner.align(samples, key[1])
+
     try:
-        for row in track(rows, "Reading and aligning speech"):
-            samples, key = read_clip(row["path"]), (row["path"], spelt_out(row["text"]))
+        clips = in_parallel(read, keys, "Reading and aligning speech")
+        for row, key, (samples, words) in zip(rows, keys, clips, strict=True):
             if key not in known:
-                known[key] = aligner.align(samples, key[1])
-                lines.append(msgspec.json.encode([*key, known[key]]))
-            if known[key]:
-                utterances.append(Utterance(samples, known[key], row.get("speaker", "")))
+                lines.append(msgspec.json.encode([*key, words]))
+            if words:
+                utterances.append(Utterance(samples, words, row.get("speaker", "")))
     finally:
         if cache:
             cache.write_bytes(b"".join(line + b"\n" for line in lines))

@@ -1,7 +1,7 @@
 """Test recordings of a user's own array, with a manifest of what is said in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from rtarray.lab.data.corpus import load_noise, read_clip, spelt_out, spoken_spa
 from rtarray.lab.data.manifest import read_manifest
 from rtarray.lab.evaluate.scoring import Said, digits_in
 from rtarray.lab.progress import track
+from rtarray.lab.simulate.loudspeaker import loudspeaker_place, played
+from rtarray.lab.simulate.movement import Walk
 from rtarray.lab.simulate.rooms import Room
 from rtarray.lab.simulate.scenes import capsules, endless, noise_track
 from rtarray.lab.simulate.utterances import pick
@@ -23,6 +25,7 @@ from rtarray.profile import Profile
 
 NOISE_SOURCES = 3
 HISS_DB = -40
+SWING_DEG = 30
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,9 @@ class Conditions:
     apart_deg: float = 40
     snr_db: float = 10
     strings: int = 10
+    loudspeaker_db: float | None = None  # over the talker
+    speed_deg_s: float = 0.0  # of the talker
+    is_turning: bool = False  # the array, at that speed, so that rivals move too
 
 
 @dataclass(frozen=True)
@@ -78,6 +84,12 @@ class Material:
             parts += [clip, np.zeros(int(rng.uniform(1.2, 2.0) * RATE_HZ), np.float32)]
         return np.concatenate(parts), said
 
+    def prompts(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        """Numbers and sentences, as a device might say them, with their peak at one half."""
+        paths = [path for path, _ in self.strings] + self.prose[: len(self.strings)]
+        sent = endless((read_clip(pick(paths, rng)) for _ in count()), length)
+        return sent / (2 * np.abs(sent).max())
+
     def reading(self, length: int, rng: np.random.Generator) -> np.ndarray:
         return endless((read_clip(pick(self.prose, rng)) for _ in count()), length)
 
@@ -85,6 +97,9 @@ class Material:
 def places_for(geometry: Geometry, conditions: Conditions, rng: np.random.Generator) -> list[Place]:
     """Evenly apart, in a random order. A line has them at least 30 degrees off its ends."""
     spread_deg, is_line = conditions.rivals * conditions.apart_deg, geometry.span_deg == 180
+    passes = conditions.speed_deg_s and conditions.rivals and not conditions.is_turning
+    if passes and conditions.apart_deg <= SWING_DEG:
+        raise InputError(f"the talker would walk into a rival; give an --apart over {SWING_DEG}")
     if spread_deg > (120 if is_line else 360 - conditions.apart_deg):
         raise InputError("the talkers do not fit around this array; give a smaller --apart")
     if conditions.distance_m < np.linalg.norm(geometry.positions_m, axis=1).max() + 0.1:
@@ -107,19 +122,30 @@ def render(
 ) -> tuple[np.ndarray, list[Said]]:
     """One recording of the `chosen` strings, (samples, channels), and what is said in it."""
     places = places_for(Geometry(profile.positions_m), conditions, rng)
-    room = Room(
-        profile.positions_m, places, NOISE_SOURCES if material.noises else 0, conditions.rt60_s, rng
-    )
-    azimuth_deg = round((places[0].azimuth_deg + profile.azimuth_offset_deg) % 360, 1)
-    dry, said = material.recital(chosen, azimuth_deg, rng)
+    walk = Walk(SWING_DEG, conditions.speed_deg_s)
+    movers = (len(places) if conditions.is_turning else 1) * bool(conditions.speed_deg_s)
+    if conditions.loudspeaker_db is not None:
+        places.append(loudspeaker_place(rng))
+    noises, walks = NOISE_SOURCES * bool(material.noises), dict.fromkeys(range(movers), walk)
+    room = Room(profile.positions_m, places, noises, conditions.rt60_s, rng, walks=walks)
+    middle_deg = places[0].azimuth_deg + profile.azimuth_offset_deg
+    dry, said = material.recital(chosen, middle_deg, rng)
+    said = [
+        replace(s, azimuth_deg=round(float(middle_deg + walk.offset_deg(s.end_s)) % 360, 1))
+        for s in said
+    ]
     mix = room.hear(0, dry)
     length = mix.shape[1]
-    for rival in range(1, len(places)):
+    for rival in range(1, 1 + conditions.rivals):
         mix += room.hear(rival, material.reading(length, rng))
     for source in range(room.noises):
         gain = 10 ** (-conditions.snr_db / 20) / NOISE_SOURCES**0.5
         mix += gain * room.hear(len(places) + source, noise_track(material.noises, length, rng))
     samples = np.zeros((length, profile.channels), np.float32)
+    if conditions.loudspeaker_db is not None:
+        sent = material.prompts(length, rng)
+        samples[:, profile.loopback] = sent[:, None]
+        mix += 10 ** (conditions.loudspeaker_db / 20) * room.hear(len(places) - 1, played(sent))
     samples[:, profile.mic_channels] = (
         capsules(mix, HISS_DB, rng.uniform(-24, -2), rng) * profile.signs
     )
@@ -135,7 +161,7 @@ def simulate(
     seed: int,
 ) -> Path:
     """Returns the manifest's path."""
-    if conditions.strings and not material.strings:
+    if (conditions.strings or conditions.loudspeaker_db is not None) and not material.strings:
         raise InputError(
             "no utterance in that split is a number; add some, or give another --split"
         )

@@ -1,5 +1,8 @@
 """Simulated rooms: an array, sources around it, and what the microphones hear."""
 
+from collections.abc import Mapping
+from itertools import chain
+
 import numpy as np
 import pyroomacoustics
 import scipy.signal
@@ -7,12 +10,16 @@ import scipy.signal
 from rtarray.frontend.spatial.geometry import Place, direction
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.data.corpus import active_level
+from rtarray.lab.simulate.movement import STILL, Walk
 
 WALL_CLEARANCE_M = 0.3
 
 
 class Room:
-    """A shoebox that just suits its array and talkers, with noise sources anywhere in it."""
+    """A shoebox that just suits its array and talkers, with noise sources anywhere in it.
+
+    `walks` are by talker, and can be changed for others of the same swing.
+    """
 
     def __init__(
         self,
@@ -22,9 +29,15 @@ class Room:
         rt60_s: float,
         rng: np.random.Generator,
         max_order: int = 100,
+        walks: Mapping[int, Walk] | None = None,
     ) -> None:
+        self.walks = dict(walks or {})
+        paths = [self.walks.get(i, STILL).places(place) for i, place in enumerate(talkers)]
+        self._firsts = np.cumsum([0, *map(len, paths), *[1] * noises])
         mics_m = mics_m - mics_m.mean(axis=0)
-        sources_m = [p.distance_m * direction(p.azimuth_deg, p.elevation_deg) for p in talkers]
+        sources_m = [
+            p.distance_m * direction(p.azimuth_deg, p.elevation_deg) for p in chain(*paths)
+        ]
         inside_m = np.vstack([mics_m, *sources_m])
         low_m = inside_m.min(axis=0) - WALL_CLEARANCE_M - rng.uniform([0, 0, 0.5], [2.5, 2, 1.1])
         high_m = inside_m.max(axis=0) + WALL_CLEARANCE_M + rng.uniform([0.5, 0.5, 0.7], [3, 2, 1.6])
@@ -57,7 +70,7 @@ class Room:
 
     def delay(self, source: int) -> int:
         """The samples that its direct sound takes to the first microphone."""
-        sizes = np.abs(self._responses[0, source])
+        sizes = np.abs(self._responses[0, self._firsts[source]])
         return int((sizes > 0.5 * sizes.max()).argmax())
 
     def hear(self, source: int, track: np.ndarray, mics: list[int] | None = None) -> np.ndarray:
@@ -65,7 +78,12 @@ class Room:
 
         The sources are the talkers and then the noises.
         """
-        image = scipy.signal.oaconvolve(
-            track[None], self._responses[mics or slice(None), source], axes=1
+        responses = self._responses[mics or slice(None), slice(*self._firsts[source : source + 2])]
+        parts = track[None]
+        if source in self.walks:
+            parts = parts * self.walks[source].shares(np.arange(len(track)) / RATE_HZ)
+        image = sum(
+            scipy.signal.oaconvolve(part[None], responses[:, point], axes=1)
+            for point, part in enumerate(parts)
         )
         return np.asarray(image[:, : len(track)] / np.float32(active_level(image[0])))

@@ -1,7 +1,7 @@
 """Random scenes for training: any array, in any room, with talkers and noise."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,8 @@ from rtarray.frontend.spatial.geometry import Geometry, Place, degrees_apart
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.lab.data.alignment import AlignedWord
 from rtarray.lab.data.corpus import Utterance
+from rtarray.lab.simulate.loudspeaker import loudspeaker_place, played
+from rtarray.lab.simulate.movement import STILL, Walk
 from rtarray.lab.simulate.rooms import Room
 from rtarray.lab.simulate.utterances import UtteranceSampler, joined, pick, varied
 
@@ -21,6 +23,8 @@ SCENE_S = (5, 7, 10, 14, 20, 30)
 MIC_ODDS = {2: 0.02, 3: 0.02, 4: 0.2, 5: 0.04, 6: 0.37, 7: 0.05, 8: 0.1, 11: 0.19, 16: 0.01}
 LARGE_MICS = 8  # from here on, an array is given nearer talkers, and more noise from more places
 SINGLES_SHARE = (0.5, 0.22)  # of the talkers who say one word at a time: alone, and in company
+MOVING_SHARE, LOUDSPEAKER_SHARE = 0.13, 0.12  # of the rooms
+LOUDSPEAKER = 4  # its index among a room's sources, after the talkers
 
 Turn = list[AlignedWord]
 
@@ -30,6 +34,12 @@ class Scene:
     geometry: Geometry
     samples: np.ndarray  # (samples, mics)
     said: list[tuple[Place, list[Turn]]]
+    walks: dict[int, Walk] = field(default_factory=dict)  # by index in `said`
+    loopback: np.ndarray | None = None  # (samples, 1)
+
+    def azimuth_deg(self, who: int, time_s: float) -> float:
+        offset_deg = self.walks.get(who, STILL).offset_deg(time_s)
+        return float(self.said[who][0].azimuth_deg + offset_deg) % 360
 
 
 def random_array(rng: np.random.Generator) -> np.ndarray:
@@ -63,6 +73,20 @@ def random_places(geometry: Geometry, count: int, rng: np.random.Generator) -> l
         Place(azimuth % 360, distance_m * rng.uniform(0.8, 1.25), rng.uniform(-3, top_deg))
         for azimuth in azimuths
     ]
+
+
+def random_walks(
+    geometry: Geometry, places: list[Place], rng: np.random.Generator
+) -> dict[int, Walk]:
+    """The first talker walks, or the array turns and the first two move alike."""
+    movers = 1 + (rng.random() < 0.6)
+    azimuths_deg = np.array([place.azimuth_deg for place in places[:2]])
+    room_deg = 45 if movers == 2 else degrees_apart(*azimuths_deg) - 20
+    if geometry.span_deg == 180:
+        off_centre_deg = degrees_apart(azimuths_deg[:movers], geometry.first_deg + 90).max()
+        room_deg = min(room_deg, 85 - off_centre_deg)
+    walk = Walk(min(float(room_deg), rng.uniform(20, 45)), rng.uniform(10, 50))
+    return dict.fromkeys(range(movers), walk)
 
 
 def endless(clips: Iterator[np.ndarray], length: int) -> np.ndarray:
@@ -104,7 +128,7 @@ def capsules(
 
 class SceneGenerator:
     """With an `array`, one talker stands near it, as in the sub-band paper. Those who answer rest
-    for at least `rest_s` in between.
+    for at least `rest_s` in between. In `chatter_share` of the rooms nobody answers.
     """
 
     def __init__(
@@ -113,36 +137,54 @@ class SceneGenerator:
         noises: list[np.ndarray],
         array: Geometry | None = None,
         rest_s: float = 0.3,
+        chatter_share: float = 0.0,
     ) -> None:
         self._sampler, self._noises, self._array = sampler, noises, array
-        self._rest_s = rest_s
+        self._rest_s, self._chatter_share = rest_s, chatter_share
 
     def scenes(self, rng: np.random.Generator) -> Iterator[Scene]:
         """A few scenes in one new room."""
         geometry = self._array or Geometry(random_array(rng))
         is_large = geometry.mics >= LARGE_MICS
-        rt60_s = 0 if rng.random() < 0.07 else rng.uniform(0.15, 0.45 if is_large else 0.65)
+        wettest_s = 0.45 if is_large else 0.7
+        rt60_s = 0 if rng.random() < 0.05 else rng.triangular(0.1, 0.7 * wettest_s, wettest_s)
         places = random_places(geometry, 4, rng)
         noises, max_order = (int(rng.integers(4, 9)), 24) if is_large else (3, 38)
-        room = Room(geometry.positions_m, places, noises, rt60_s, rng, max_order)
-        odds = [0.8, 0.1, 0.07, 0.03] if is_large else [0.42, 0.33, 0.23, 0.02]
+        draw = 1 if self._array else rng.random()
+        walks = random_walks(geometry, places, rng) if draw < MOVING_SHARE else {}
+        if talks := 0 < draw - MOVING_SHARE < LOUDSPEAKER_SHARE:
+            places.append(loudspeaker_place(rng))
+        is_chatter = bool(self._chatter_share) and rng.random() < self._chatter_share
+        room = Room(geometry.positions_m, places, noises, rt60_s, rng, max_order, walks)
+        odds = [0.8, 0.1, 0.07, 0.03] if is_large else [0.36, 0.33, 0.29, 0.02]
         left_s = ROOM_S
         while left_s > 0:
-            seconds = pick(SCENE_S, rng)
+            seconds = pick(SCENE_S[2 * (talks or is_chatter) :], rng)
             left_s -= seconds
             count = min(int(rng.choice([1, 2, 3, 4], p=odds)), 1 if self._array else geometry.mics)
             mix, said = np.zeros((geometry.mics, seconds * RATE_HZ), np.float32), []
-            for order, source in enumerate(rng.permutation(4)[:count]):
-                reads = rng.random() < (0.55 if order else 0.05)
+            sources, phase = rng.permutation(2 if walks else 4)[:count], rng.uniform(0, 2 * np.pi)
+            room.walks = {source: replace(walk, phase=phase) for source, walk in walks.items()}
+            for order, source in enumerate(sources):
+                reads = is_chatter or rng.random() < (0.55 if order else 0.05)
                 speech, turns = self._monologue(mix.shape[1], reads, count, rng)
                 gain = np.float32(10 ** (rng.normal(0, 2.5) / 20))
                 mix += gain * room.hear(source, speech)
                 said.append((room.talkers[source], turns))
             self._add_noise(mix, room, count, rng)
-            samples = capsules(mix, rng.uniform(-60, -28), rng.uniform(-35, 0), rng)
-            if rng.random() < 0.08:
+            loopback = self._add_prompts(mix, room, rng) if talks else None
+            samples = capsules(mix, rng.uniform(-60, -28), rng.uniform(-35 + 15 * talks, 0), rng)
+            if not talks and rng.random() < 0.08:
                 samples = soxr.resample(soxr.resample(samples, 2, 1), 1, 2)
-            yield Scene(geometry, np.rint(samples * 32767) / 32768, said)
+            moving = {who: room.walks[s] for who, s in enumerate(sources) if s in walks}
+            yield Scene(geometry, np.rint(samples * 32767) / 32768, said, moving, loopback)
+
+    def _add_prompts(self, mix: np.ndarray, room: Room, rng: np.random.Generator) -> np.ndarray:
+        """Returns the loopback."""
+        sent = self._monologue(mix.shape[1], rng.random() < 0.5, 1, rng)[0]
+        sound = played(sent, np.exp(rng.uniform(-0.7, 1.5)), rng.uniform(0, 0.1))
+        mix += np.float32(10 ** (rng.uniform(5, 26) / 20)) * room.hear(LOUDSPEAKER, sound)
+        return (sent * (rng.uniform(0.1, 1) / np.abs(sent).max())).astype(np.float32)[:, None]
 
     def _monologue(
         self, length: int, reads: bool, talkers: int, rng: np.random.Generator
@@ -168,11 +210,12 @@ class SceneGenerator:
         self, mix: np.ndarray, room: Room, talkers: int, rng: np.random.Generator
     ) -> None:
         length, draw = mix.shape[1], rng.random()
-        lowest_snr_db = 2 - min(len(mix), 10) if talkers == 1 else 2 + 2 * talkers
-        gain = 10 ** (-rng.triangular(lowest_snr_db, lowest_snr_db, lowest_snr_db + 20) / 20)
-        if draw < (0.58 if talkers == 1 else 0.4):
+        lowest_snr_db = 2 - min(len(mix), 11) if talkers == 1 else 1 + 2 * talkers
+        span_db = 13 if len(mix) >= LARGE_MICS else 20
+        gain = 10 ** (-rng.triangular(lowest_snr_db, lowest_snr_db, lowest_snr_db + span_db) / 20)
+        if draw < (0.58 if talkers == 1 else 0.45):
             sources = rng.permutation(room.noises)[: rng.integers(1, room.noises + 1)]
-            is_babble = not self._noises or rng.random() < 0.5
+            is_babble = not self._noises or rng.random() < (0.7 if room.noises > 3 else 0.4)
             gain /= np.sqrt(room.noises if is_babble else len(sources))
             for source in range(room.noises) if is_babble else sources:
                 track = (

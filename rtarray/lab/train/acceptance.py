@@ -20,7 +20,7 @@ from rtarray.frames import Block, Message, encode
 from rtarray.frontend.spatial.geometry import degrees_apart
 from rtarray.frontend.stft import RATE_HZ
 from rtarray.frontend.stream import Frontend
-from rtarray.lab.progress import track
+from rtarray.lab.parallel import in_parallel
 from rtarray.lab.simulate.scenes import Scene, SceneGenerator
 from rtarray.lab.train.perceptron import Case, fit_perceptron
 from rtarray.methods import method_named
@@ -28,12 +28,14 @@ from rtarray.profile import Listening, Mic, Profile
 
 THRESHOLD = 0.4
 REST_S = 1.2  # between one talker's answers
+CHATTER_SHARE = 0.2  # of the rooms
 NEAR_DEG = 25
 PHRASES_EVERY, PHRASE_WORDS, EXPECTED_SHARE = 3, 8, 0.6  # rooms; at most; of what is said in them
 HIDDEN, STEPS, WEIGHT_DECAY = 24, 2000, 1.0
 
 
 class Said(msgspec.Struct):
+    who: int
     azimuth_deg: float
     start_s: float
     end_s: float
@@ -49,28 +51,38 @@ class Heard(msgspec.Struct):
 
 def _heard(scene: Scene) -> Heard:
     mics = tuple(Mic(c, tuple(p)) for c, p in enumerate(scene.geometry.positions_m.tolist()))
-    frontend = Frontend(Profile("scene", len(mics), mics), RATE_HZ, method_named("auto"))
+    samples, loopback = scene.samples, tuple[int, ...]()
+    if scene.loopback is not None:
+        samples, loopback = np.hstack([samples, scene.loopback]), (len(mics),)
+    profile = Profile("scene", samples.shape[1], mics, loopback=loopback)
+    frontend = Frontend(profile, RATE_HZ, method_named("auto"))
     said = [
         Said(
-            float(place.azimuth_deg),
+            who,
+            scene.azimuth_deg(who, t[-1].end_s + 0.3),
             float(t[0].start_s),
             float(t[-1].end_s),
             tuple(w.text for w in t),
         )
-        for place, turns in scene.said
+        for who, (_, turns) in enumerate(scene.said)
         for t in turns
     ]
-    return Heard(frontend.push(scene.samples.astype(np.float32)) + frontend.finish(), said)
+    return Heard(frontend.push(samples.astype(np.float32)) + frontend.finish(), said)
 
 
 def held_out_rooms(generator: Callable[[], SceneGenerator], work: Path, rooms: int) -> list[Path]:
     """A file for each. Those that an earlier run wrote are kept."""
     (work / "held-out").mkdir(exist_ok=True)
     paths = [work / f"held-out/{room:05}.msgpack" for room in range(rooms)]
-    for room in track([r for r in range(rooms) if not paths[r].exists()], "Held-out rooms"):
-        scenes = generator().scenes(np.random.default_rng([1, room]))
-        paths[room].with_suffix(".part").write_bytes(encode(list(map(_heard, scenes))))
-        paths[room].with_suffix(".part").rename(paths[room])
+    if missing := [room for room in range(rooms) if not paths[room].exists()]:
+        scenes = generator().scenes
+
+        def simulate(room: int) -> None:
+            heard = list(map(_heard, scenes(np.random.default_rng([1, room]))))
+            paths[room].with_suffix(".part").write_bytes(encode(heard))
+            paths[room].with_suffix(".part").rename(paths[room])
+
+        list(in_parallel(simulate, missing, "Held-out rooms"))
     return paths
 
 
@@ -104,16 +116,10 @@ def cases_of(
         if isinstance(message, Block):
             message.listening = encoded
         for final in (event for event in decoder.push(message) if isinstance(event, Final)):
-            apart = [
-                float(degrees_apart(said.azimuth_deg, final.azimuth_deg)) for said in scene.said
-            ]
-            during = [
-                said
-                for said, deg in zip(scene.said, apart, strict=True)
-                if deg == min(apart) < NEAR_DEG
-                and said.start_s < final.end_s
-                and said.end_s > final.start_s
-            ]
+            during = [s for s in scene.said if s.start_s < final.end_s and s.end_s > final.start_s]
+            apart = [float(degrees_apart(s.azimuth_deg, final.azimuth_deg)) for s in during]
+            who = during[np.argmin(apart)].who if min(apart, default=180) < NEAR_DEG else None
+            during = [said for said in during if said.who == who]
             words: Words = without_hesitations([word for said in during for word in said.words])
             features, verdict = found[int(final.confidence)]
             meant = grammar_of(listening).parse(words)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +15,22 @@ from rtarray.acoustic.model import Model
 from rtarray.acoustic.units import FILLER, SILENCE, Graph, Unit
 from rtarray.errors import InputError
 from rtarray.lab.data.corpus import Utterance, load_noise, load_speech, split_speakers
-from rtarray.lab.progress import console, track
+from rtarray.lab.parallel import in_parallel
+from rtarray.lab.progress import console
 from rtarray.lab.simulate.scenes import SceneGenerator
 from rtarray.lab.simulate.utterances import UtteranceSampler
-from rtarray.lab.train.acceptance import REST_S, fit_acceptance, held_out_rooms, room_cases
+from rtarray.lab.train.acceptance import (
+    CHATTER_SHARE,
+    REST_S,
+    fit_acceptance,
+    held_out_rooms,
+    room_cases,
+)
 from rtarray.lab.train.adaptation import site_examples
 from rtarray.lab.train.batches import Shard
 from rtarray.lab.train.confidence import train_confidence
 from rtarray.lab.train.examples import read_examples, read_utterances, simulated_examples
-from rtarray.lab.train.fitting import fit, network_loss
+from rtarray.lab.train.fitting import NetworkLoss, fit
 from rtarray.lab.train.network import Network
 from rtarray.lab.train.second_pass import SecondPass
 from rtarray.lab.train.transcripts import TranscriptLoss
@@ -84,7 +92,7 @@ def train(
         (learnt, held_out), noises = material()
         if not is_held_out:
             return SceneGenerator(UtteranceSampler(learnt), noises)
-        return SceneGenerator(UtteranceSampler(held_out), noises, rest_s=REST_S)
+        return SceneGenerator(UtteranceSampler(held_out), noises, None, REST_S, CHATTER_SHARE)
 
     examples = simulated_examples(partial(generator, False), "auto", work, rooms)
     arrays = _without(first.arrays, reviewer.PREFIX) | _second_pass(examples, work, steps, second)
@@ -101,9 +109,8 @@ def train(
     except InputError:
         console.print("The held-out speakers say too little, so acceptance stays as it was.")
         return model
-    cases = [
-        c for p in track(paths, "Collecting results") for c in room_cases(p, recogniser, rescore)
-    ]
+    found = in_parallel(lambda p: room_cases(p, recogniser, rescore), paths, "Collecting results")
+    cases = list(chain(*found))
     return replace(model, arrays=arrays | fit_acceptance(cases))
 
 
@@ -127,8 +134,7 @@ def _first_pass(shards: list[Shard], work: Path, steps: int, start: Model | None
     network, graph = Network(), Graph(digit_loop(FILLER_IN_TRAINING))
     if start:
         network.adopt(start.arrays)
-    loss = partial(network_loss, network, shards, graph)
-    fit(network, loss, work / "first-pass.pt", steps, bool(start))
+    fit(network, NetworkLoss(network, shards, graph), work / "first-pass.pt", steps, bool(start))
     return network
 
 

@@ -1,6 +1,7 @@
 """Word confidence, learnt from the words that the first pass finds in examples, right or wrong."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from rtarray.acoustic.units import Graph
 from rtarray.acoustic.vocabulary import DIGIT_OF
 from rtarray.decoding.confidence import NAME, word_features
 from rtarray.decoding.search import Search
-from rtarray.lab.progress import track
+from rtarray.lab.parallel import in_parallel
 from rtarray.lab.train.batches import Shard, augment
 from rtarray.lab.train.network import Network
 from rtarray.lab.train.perceptron import Case, fit_perceptron
@@ -45,10 +46,15 @@ def cases(scores: np.ndarray, classes: np.ndarray, graph: Graph) -> Iterator[Cas
 
 def train_confidence(network: Network, shards: list[Shard], graph: Graph) -> dict[str, np.ndarray]:
     """Its arrays; none, for a network that finds no word."""
-    torch.manual_seed(0)
-    known, rooms = list[Case](), shards[-MOST_ROOMS:]
-    for features, classes in track(rooms, "Collecting words"):
-        known += cases(room_scores(network.eval(), features), classes, graph)
+    rooms = shards[-MOST_ROOMS:]
+
+    def collect(room: int) -> list[Case]:
+        torch.set_num_threads(1)  # a forked process has none of its parent's
+        torch.manual_seed(room)
+        features, classes = rooms[room]
+        return list(cases(room_scores(network.eval(), features), classes, graph))
+
+    known = list(chain(*in_parallel(collect, range(len(rooms)), "Collecting words")))
     return (
         fit_perceptron(known, NAME, HIDDEN, STEPS_PER_ROOM * len(rooms), WEIGHT_DECAY)
         if known

@@ -12,9 +12,19 @@ import numpy as np
 from rtarray.acoustic.phones import SILENCE_CLASS
 from rtarray.acoustic.spectrogram import INPUTS, MEL_HOP, spectrogram
 from rtarray.acoustic.vocabulary import NUMBER_WORDS
+from rtarray.frontend.echo import EchoCanceller
 from rtarray.frontend.spatial.geometry import degrees_apart
-from rtarray.frontend.stft import BLOCK, BLOCK_FRAMES, HOP, RATE_HZ, WINDOW, Stft, Synthesis
-from rtarray.lab.progress import track
+from rtarray.frontend.stft import (
+    BLOCK,
+    BLOCK_FRAMES,
+    BLOCK_S,
+    HOP,
+    RATE_HZ,
+    WINDOW,
+    Stft,
+    Synthesis,
+)
+from rtarray.lab.parallel import in_parallel
 from rtarray.lab.simulate.scenes import Scene, SceneGenerator, Turn
 from rtarray.lab.train.targets import IGNORED, frame_at, frame_classes
 from rtarray.methods import method_named
@@ -74,10 +84,15 @@ def labelled_tracks(scene: Scene, method_name: str) -> list[LabelledTrack]:
     method, blocks = method_named(method_name), len(scene.samples) // BLOCK
     stft, front = Stft(scene.geometry.mics), method.features(scene.geometry)
     truth = [frame_classes(list(chain(*turns)), blocks * BLOCK_FRAMES) for _, turns in scene.said]
-    truth_deg = np.array([place.azimuth_deg for place, _ in scene.said])
+    canceller, mics = EchoCanceller(scene.geometry.mics, 1), list(range(scene.geometry.mics))
     pieces, firsts = defaultdict[int, list[tuple[np.ndarray, ...]]](list), dict[int, int]()
     for block in range(blocks):
-        heard = front.push(stft.push(scene.samples[block * BLOCK : (block + 1) * BLOCK]))
+        span = slice(block * BLOCK, (block + 1) * BLOCK)
+        spectra = stft.push(scene.samples[span])
+        if scene.loopback is not None:
+            spectra = canceller.push(spectra, scene.loopback[span], mics)
+        heard = front.push(spectra)
+        truth_deg = np.array([scene.azimuth_deg(who, block * BLOCK_S) for who in range(len(truth))])
         apart = degrees_apart(np.array([t.place.azimuth_deg for t in heard])[:, None], truth_deg)
         end = (block + 1) * BLOCK_FRAMES
         for index, (talker, features) in enumerate(heard.items()):
@@ -135,8 +150,13 @@ def simulated_examples(
     folder = work / f"{method}-rooms"
     folder.mkdir(exist_ok=True)
     paths = [folder / f"{room:05}.npz" for room in range(rooms)]
-    for room in track([r for r in range(rooms) if not paths[r].exists()], "Simulating rooms"):
-        write_examples(generator(), method, paths[room], np.random.default_rng([0, room]))
+    if missing := [room for room in range(rooms) if not paths[room].exists()]:
+        scenes = generator()
+
+        def simulate(room: int) -> None:
+            write_examples(scenes, method, paths[room], np.random.default_rng([0, room]))
+
+        list(in_parallel(simulate, missing, "Simulating rooms"))
     return [path for path in paths if path.exists()]
 
 

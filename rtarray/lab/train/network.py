@@ -1,4 +1,4 @@
-"""The acoustic network as PyTorch trains it. `speech.network` runs the same one in Numba."""
+"""The acoustic network as PyTorch trains it. `acoustic.network` runs the same one in Numba."""
 
 from collections.abc import Mapping
 
@@ -52,20 +52,23 @@ def _normalised(x: torch.Tensor) -> torch.Tensor:
 
 
 class Network(nn.Module):
-    lag_steps = sum(LOOK_AHEAD)
+    lag_steps, gpu_batches = sum(LOOK_AHEAD), 3
 
     def __init__(self) -> None:
         super().__init__()
         self.first = nn.Linear(STRIDE * WIDTH, CHANNELS)
         self.blocks = nn.ModuleList(Block(ahead) for ahead in LOOK_AHEAD)
         self.last = nn.Linear(CHANNELS, CLASSES)
+        self._offset, self._scale = (nn.Buffer(t, persistent=False) for t in (OFFSET, SCALE))
+        self._tying = nn.Buffer(TYING, persistent=False)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """(batch, frames, WIDTH) to logits (batch, frames / STRIDE, CLASSES)."""
-        x = self.first(((features - OFFSET) * SCALE).reshape(len(features), -1, STRIDE * WIDTH))
+        x = (features - self._offset) * self._scale
+        x = self.first(x.reshape(len(features), -1, STRIDE * WIDTH))
         for block in self.blocks:
             x = block(x)
-        return functional.linear(_normalised(x), TYING @ self.last.weight, TYING @ self.last.bias)
+        return functional.linear(_normalised(x), *(self._tying @ p for p in self.last.parameters()))
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """Each at its peak rate."""
@@ -94,7 +97,7 @@ class Network(nn.Module):
         self.last.bias.copy_(torch.linalg.solve(TYING, given["last_bias"]))
 
     def export(self) -> dict[str, np.ndarray]:
-        """The arrays of `speech.network`, each matrix (inputs, outputs)."""
+        """The arrays of `acoustic.network`, each matrix (inputs, outputs)."""
         first = self.first.weight * SCALE.repeat(STRIDE)
         blocks = [block for block in self.blocks if isinstance(block, Block)]
         tensors = {

@@ -19,7 +19,7 @@ from rtarray.acoustic.second_pass import (
 from rtarray.acoustic.tokens import Vocabulary
 from rtarray.acoustic.transformer import HEAD, Layer, positions
 
-PEAK_RATE = 8e-5
+PEAK_RATE, DROPOUT = 8e-5, 0.1
 FIRST_LAYER_RATE = 3e-4  # it starts out deaf to the shares
 
 
@@ -54,6 +54,8 @@ def _attended(*parts: torch.Tensor, is_causal: bool = False) -> torch.Tensor:
 
 
 class SecondPass(nn.Module):
+    gpu_batches = 12
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         super().__init__()
         self.vocabulary, channels = vocabulary, vocabulary.channels
@@ -61,25 +63,30 @@ class SecondPass(nn.Module):
         self.layers = nn.ModuleDict({name: nn.Linear(*shape) for name, shape in shapes.items()})
         self.norms = nn.ModuleDict({name: nn.LayerNorm(channels) for name in norm_names(shapes)})
         self.positions = nn.Parameter(torch.zeros(MOST_TOKENS, channels))
-        self._embedding, self._unused = from_int8(vocabulary.embedding)
-        self._sinusoids = torch.from_numpy(positions(MOST_STEPS, channels))
+        fixed = *from_int8(vocabulary.embedding), torch.from_numpy(positions(MOST_STEPS, channels))
+        self._embedding, self._unused, self._sinusoids = (
+            nn.Buffer(tensor, persistent=False) for tensor in fixed
+        )
 
     def _after_norm(self, name: str, x: torch.Tensor) -> torch.Tensor:
         return self.layers[name](self.norms[name](x))
 
     def _block(self, name: str, x: torch.Tensor, heard: torch.Tensor | None = None) -> torch.Tensor:
-        layers, parts = self.layers, self._after_norm(name + "attend", x).chunk(3, dim=2)
-        x = x + layers[name + "merge"](_attended(*parts, is_causal=heard is not None))
+        def branch(last: str, inner: torch.Tensor) -> torch.Tensor:
+            return self.layers[name + last](functional.dropout(inner, DROPOUT, self.training))
+
+        parts = self._after_norm(name + "attend", x).chunk(3, dim=2)
+        x = x + branch("merge", _attended(*parts, is_causal=heard is not None))
         if heard is not None:
-            offered = layers[name + "offer"](heard).chunk(2, dim=2)
-            x = x + layers[name + "gather"](_attended(self._after_norm(name + "ask", x), *offered))
-        return x + layers[name + "narrow"](_gelu(self._after_norm(name + "widen", x)))
+            offered = self.layers[name + "offer"](heard).chunk(2, dim=2)
+            x = x + branch("gather", _attended(self._after_norm(name + "ask", x), *offered))
+        return x + branch("narrow", _gelu(self._after_norm(name + "widen", x)))
 
     def forward(
         self, rows: torch.Tensor, tokens: torch.Tensor, asked: torch.Tensor
     ) -> torch.Tensor:
         """Levelled spectrograms (batch, rows, INPUTS) and tokens (batch, count), to the logits of
-        what follows each token that is `asked` about.
+        what follows each token that is `asked` about, by its index among them all.
         """
         x = _gelu(self.layers["first"](_with_neighbours(rows, 1)))
         x = _gelu(self.layers["second"](_with_neighbours(x, 2)))
@@ -90,7 +97,8 @@ class SecondPass(nn.Module):
         x = self._embedding[tokens] + self.positions[: tokens.shape[1]]
         for b in range(BLOCKS):
             x = self._block(f"decoder{b}_", x, heard)
-        return functional.linear(self.norms["decoder"](x[asked]), self._embedding, self._unused)
+        x = self.norms["decoder"](x.flatten(0, 1)[asked])
+        return functional.linear(x, self._embedding, self._unused)
 
     def optimisers(self) -> list[torch.optim.Optimizer]:
         """Each at its peak rate."""

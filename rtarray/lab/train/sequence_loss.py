@@ -32,19 +32,19 @@ def sequence_loss(logits: torch.Tensor, classes: torch.Tensor, graph: Graph) -> 
     """Per step. `logits` is (batch, steps, classes), and `classes` (batch, frames)."""
     scores = emission_scores(logits)
     is_right = functional.one_hot(classes.clamp(0, SILENCE_CLASS + 1), SILENCE_CLASS + 2).float()
-    is_right[classes == IGNORED] = 1
+    is_right.masked_fill_(classes[..., None] == IGNORED, 1)
     width = STRIDE + 2 * SLACK_FRAMES
     is_right = functional.max_pool1d(is_right.transpose(1, 2), width, STRIDE, SLACK_FRAMES)
     is_wrong = 1 - is_right.transpose(1, 2)[:, : scores.shape[1]]
     slopes = [
         _occupancy(
-            (scores.detach() + offset * is_wrong).exp().numpy(),
+            (scores.detach() + offset * is_wrong).exp().cpu().numpy(),
             graph.edges, graph.emissions, np.exp(graph.moves), np.exp(graph.entry),
         )
         for offset in (MARGIN, WRONG)
     ]  # fmt: skip
     # Not the loss itself, but it has the same gradient.
-    return (scores * torch.from_numpy(slopes[0] - slopes[1])).sum(dim=2).mean()
+    return (scores * scores.new_tensor(slopes[0] - slopes[1])).sum(dim=2).mean()
 
 
 @kernel

@@ -1,5 +1,8 @@
 """The second pass's batches and loss."""
 
+from collections.abc import Sequence
+from itertools import batched
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -15,10 +18,10 @@ from rtarray.lab.train.targets import IGNORED
 GROUPS, GROUP_ROWS = 3, 800  # a batch is a few groups of utterances of one length
 MARGIN_ROWS = (10, 40)
 PADDED_SHARE, PADDING_ROWS = 0.3, (15, 90)
-NEIGHBOURS = 400  # by length, from which a group is drawn
+ALIKE = (0.88, 1.14)  # the lengths in a group, against its own
 PROSE_ODDS, SILENCE_ODDS = 1.5, 0.6  # beside an answer's
 PROSE_WORDS = 5
-LOSS_PER_BATCH = 1 / 60  # of the sum over tokens, so that each counts alike in any batch
+ROWS_PER_TOKEN = 40  # the loss is by rows, so that each token counts alike in any batch
 
 
 def _odds(text: str) -> float:
@@ -79,25 +82,32 @@ class TranscriptLoss:
             said = [padded(u, silences, rng) if rng.random() < PADDED_SHARE else u for u in said]
         self._said = sorted(said, key=self._length)
         self._odds = np.array([_odds(u.text) for u in self._said])
+        self._lengths = np.array([self._length(u) for u in self._said])
         # A group holds fewer utterances the longer they are, so the long are drawn more often.
-        self._group_odds = self._odds * [self._length(u) for u in self._said]
+        self._group_odds = self._odds * self._lengths / (self._odds @ self._lengths)
 
     @staticmethod
     def _length(said: Transcribed) -> int:
         margin = sum(MARGIN_ROWS) // 2
         return min(len(said.rows), said.end + margin) - max(0, said.first - margin)
 
-    def __call__(self, rng: np.random.Generator) -> torch.Tensor:
-        return torch.stack([self._group_loss(rng) for _ in range(GROUPS)]).sum() * LOSS_PER_BATCH
+    def draw(self, rng: np.random.Generator, size: int) -> Sequence[torch.Tensor]:
+        return [part for _ in range(GROUPS) for part in self._group(rng, size * GROUP_ROWS)]
 
-    def _group_loss(self, rng: np.random.Generator) -> torch.Tensor:
-        centre = rng.choice(len(self._said), p=self._group_odds / self._group_odds.sum())
-        length, first = self._length(self._said[centre]), max(0, centre - NEIGHBOURS // 2)
-        odds = self._odds[first : first + NEIGHBOURS].copy()
-        odds *= [
-            0.8 < self._length(u) / length < 1.25 for u in self._said[first : first + NEIGHBOURS]
+    def __call__(self, drawn: Sequence[torch.Tensor]) -> torch.Tensor:
+        losses = [
+            functional.cross_entropy(self._network(rows, tokens, asked), wanted, reduction="sum")
+            for rows, tokens, asked, wanted in batched(drawn, 4, strict=True)
         ]
-        drawn = rng.choice(len(odds), max(1, round(GROUP_ROWS / length)), p=odds / odds.sum())
+        heard = sum(rows[..., 0].numel() for rows in drawn[::4])
+        return torch.stack(losses).sum() * (ROWS_PER_TOKEN / heard)
+
+    def _group(self, rng: np.random.Generator, total_rows: int) -> list[torch.Tensor]:
+        """Rows, tokens, which of those are asked about, and what follows each."""
+        length = rng.choice(self._lengths, p=self._group_odds)
+        first, end = np.searchsorted(self._lengths, length * np.array(ALIKE))
+        odds = self._odds[first:end] / self._odds[first:end].sum()
+        drawn = rng.choice(len(odds), max(1, round(total_rows / length)), p=odds)
         chosen = [self._said[first + index] for index in drawn]
         count = 4 * max(2, min(250, round(length * rng.uniform(0.85, 1.1) / 4)))
         rows = torch.from_numpy(np.stack([augmented(u, count, rng) for u in chosen]))
@@ -106,5 +116,5 @@ class TranscriptLoss:
         tokens = torch.nn.utils.rnn.pad_sequence(texts, batch_first=True, padding_value=IGNORED)
         wanted = tokens[:, 1:].clone()
         wanted[:, : len(PROMPT) - 1] = IGNORED
-        logits = self._network(rows, tokens[:, :-1].clamp(min=0), wanted != IGNORED)
-        return functional.cross_entropy(logits, wanted[wanted != IGNORED], reduction="sum")
+        asked = (wanted != IGNORED).flatten().nonzero()[:, 0]
+        return [rows, tokens[:, :-1].clamp(min=0), asked, wanted.flatten()[asked]]
