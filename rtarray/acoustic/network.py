@@ -7,7 +7,7 @@ import numpy as np
 from rtarray.acoustic.layers import NO_FLOOR, dense, laid_out, log_posteriors, normalise, product
 from rtarray.acoustic.scorers import Scorer
 from rtarray.simd.cache import helper, kernel
-from rtarray.simd.vector import LANES, aligned, aligned_copy, load, store
+from rtarray.simd.vector import LANES, aligned, aligned_copy, load, prefetch, store
 
 STRIDE = 2  # frames in a step
 MOST_TALKERS = 16
@@ -141,6 +141,9 @@ def _run(
     x, change = np.empty((rows, channels), np.float32), np.zeros((rows, channels), np.float32)
     hidden = np.empty((rows, widen_line.shape[2]), np.float32)
     logits = np.empty((rows, last_line.shape[1]), np.float32)
+    for i in range(width):  # in order, which `product` does not keep
+        for c in range(0, channels, LANES):
+            prefetch(first, (i, c))
     product(inputs.reshape(rows, width), first, 0, x)
     for row in range(rows):
         _add(x[row], first_bias)

@@ -162,8 +162,9 @@ class Decoder:
                 recogniser.needs_beams or block.offers_audio
             ):
                 raise ValueError("a track's beam does not fit its features")
-            if not is_in_range(np.frombuffer(track.features + track.beam, np.float32)):
-                raise ValueError("a feature is out of range")
+        values = b"".join([part for t in block.tracks for part in (t.features, t.beam)])
+        if values and not is_in_range(np.frombuffer(values, np.float32)):
+            raise ValueError("a feature is out of range")
 
     def _gap(self, block: Block) -> Gap:
         resumed_s = block.origin_s + max(0, block.index - block.skipped) * BLOCK_S

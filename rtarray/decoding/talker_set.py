@@ -162,6 +162,10 @@ class TalkerSet:
 
     def _is_echo(self, talker: TalkerDecoder, words: list[PathWord]) -> bool:
         """Of a talker who was more active."""
+        names = {word.name for word in words}
+        alike = (w for t in self._talkers.values() if t is not talker for w in t.words)
+        if not self._said(talker, [word for word in alike if word.name in names]):
+            return False
         span_s, said = talker.span_s, (talker.track.azimuth_deg, talker.timed(words))
         activity = talker.activity(*span_s)
         others = [

@@ -63,10 +63,10 @@ class EchoCanceller:
         self._heard = max(heard, LEVEL_FORGETTING * self._heard)
         self._energy, self._peak = self._energy + level, max(self._peak, peak)
         played, error = self._played.last(SPAN), spectra.copy()
-        self._follow_delay(_correlate(spectra, played, shares, self._by_lag))
+        self._follow_delay(_correlate(spectra, played, shares, self._by_lag).tolist())
         if self._path:
             gain = PRIOR * self._heard / (self._level * UNIT_POWER)
-            gains = np.repeat(gain / self._peak ** (2 * np.arange(DEGREES)), loopback.shape[1])
+            gains = [gain / self._peak ** (2 * degree) for degree in range(DEGREES)]
             delayed = played[: SPAN - max(0, self._lag - LEAD)]
             echo, variance = self._path.push(spectra, delayed, shares, gains)
             _subtract(error, echo, shares)
@@ -82,9 +82,9 @@ class EchoCanceller:
             self._staleness.view(np.float32)[:] = 0
         return self._suppressor.comfort_noise()
 
-    def _follow_delay(self, coherences: np.ndarray) -> None:
-        best = int(coherences.argmax())
-        usual = max(coherences[self._lag], np.sort(coherences)[LAGS // 2])
+    def _follow_delay(self, coherences: list[float]) -> None:
+        best = coherences.index(max(coherences))
+        usual = max(coherences[self._lag], sorted(coherences)[LAGS // 2])
         if coherences[best] > DELAY_CLARITY * usual:
             if max(best, LEAD) != max(self._lag, LEAD):
                 self._path = None
@@ -124,9 +124,35 @@ def _shares(spectra: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, float]:
     for m in used:
         for f in range(0, BINS, LANES):
             powers[m] += total(power(load(spectra, (BLOCK_FRAMES - 1, m, f))))
-    median = np.sort(powers[used])[len(used) // 2]
-    works = (powers >= FAINT_MIC * median).astype(np.float32)
-    return works / works.sum(), median / BINS
+    median, shares = _median(powers, used), np.empty_like(powers)
+    for m in range(len(powers)):
+        shares[m] = powers[m] >= FAINT_MIC * median
+    working = sum(shares)
+    for m in range(len(powers)):
+        shares[m] /= working
+    return shares, median / BINS
+
+
+@kernel
+def _median(values: np.ndarray, among: np.ndarray) -> float:
+    """The upper of two."""
+    median = np.inf
+    for i in among:
+        at_most = 0
+        for j in among:
+            at_most += values[j] <= values[i]
+        if at_most > len(among) // 2:
+            median = min(median, values[i])
+    return median
+
+
+@kernel
+def _greatest(values: np.ndarray) -> int:
+    """Its index."""
+    best = 0
+    for i in range(len(values)):
+        best = i if values[i] > values[best] else best
+    return best
 
 
 @kernel
@@ -135,7 +161,7 @@ def _correlate(
 ) -> np.ndarray:
     """How well the phases of a working microphone follow the loopback's, at each lag."""
     lags, loopbacks, tiles = sums.shape
-    mic, coherences = shares.argmax(), np.zeros(lags, np.float32)
+    mic, coherences = _greatest(shares), np.zeros(lags, np.float32)
     for lag in range(lags):
         first, summed = len(played) - BLOCK_FRAMES - lag, fill(0.0)
         for c in range(loopbacks):

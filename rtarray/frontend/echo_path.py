@@ -36,6 +36,7 @@ class EchoPath:
                 for age in range(taps)
             ]
         )
+        self._degrees = (self._regressors[:, 1] // loopbacks).tolist()
         order, tiles = len(self._regressors), BINS // LANES
         self._covariance = aligned((tiles, order + mics, order), SPLIT)
         self._factors = aligned((tiles, order, order), SPLIT)
@@ -45,17 +46,17 @@ class EchoPath:
         self._blocks = 0
 
     def push(
-        self, spectra: np.ndarray, played: np.ndarray, shares: np.ndarray, gains: np.ndarray
+        self, spectra: np.ndarray, played: np.ndarray, shares: np.ndarray, gains: list[float]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The echo in a block (frames, mics, bins), and that estimate's variance (frames, bins).
 
         `played` is (frames, degrees times loopbacks, bins from -1), up to the block's youngest tap,
-        and `gains` are the prior powers of their taps. A microphone with no share of the error
+        and `gains` are each degree's prior power of a tap. A microphone with no share of the error
         keeps its filter.
         """
         self._blocks += 1
         every = 1 if self._blocks < YOUNG_BLOCKS else SOLVE_EVERY
-        priors = gains[self._regressors[:, 1]]
+        priors = np.array([gains[degree] for degree in self._degrees])
         _fit(self._covariance, priors, self._blocks % every, every, self._factors, self._filters)
         _predict(
             spectra, played, self._regressors, shares, self._filters, self._factors,

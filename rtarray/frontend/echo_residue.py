@@ -98,7 +98,7 @@ def _suppress(
 ) -> None:
     errors, echoes = _shared_power(error, shares), _shared_power(echo, shares)
     for t in range(BLOCK_FRAMES):
-        mean = echoes[t].mean()
+        mean = sum(echoes[t]) / BINS
         octave = min(max(int(np.log2(mean)), 0), len(leaks) - 1)
         leak, excess, telling = leaks[octave], fill(0.0), fill(0.0)
         for f in range(0, BINS, LANES):

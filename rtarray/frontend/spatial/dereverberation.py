@@ -8,7 +8,7 @@ import numpy as np
 from rtarray.frontend.spatial.matrices import accumulate, factorise, inner, mean_diagonal, solve
 from rtarray.frontend.stft import BINS, BLOCK_FRAMES, BLOCK_S
 from rtarray.simd.cache import helper, kernel
-from rtarray.simd.vector import LANES, SPLIT, aligned, conj, fill, load, power, store
+from rtarray.simd.vector import LANES, SPLIT, aligned, conj, fill, load, power, prefetch, store
 
 DELAY_FRAMES = 2  # the direct sound and the earliest echoes are left alone
 ORDER = 36  # taps times microphones, which is what the cost depends on
@@ -74,11 +74,16 @@ def _dereverberate(
                 store(out, (t, m, f), load(spectra, (t, m, f)))
     for tile in range(tiles):
         f, row, frames = tile * LANES, past[tile], waiting[tile]
+        for i in range(reach + BLOCK_FRAMES * mics):
+            prefetch(past, (tile + 1, waiting[min(tile + 1, tiles - 1)] * mics + i))
         for t in range(BLOCK_FRAMES):
             delayed = row[(frames + t) * mics :]
             for m in range(mics):
                 store(delayed, (reach + m,), load(spectra, (t, m, f)))
             if not is_idle:
+                for m in range(mics):
+                    for i in range(t, order, BLOCK_FRAMES):
+                        prefetch(filters, (tile + 1, m, i))
                 weight = _predict(delayed, reach, filters[tile], out[t], f)
                 store(weights, (tile, frames + t, 0), weight)
         waiting[tile] = end = frames + BLOCK_FRAMES
