@@ -18,7 +18,7 @@ from rtarray.simd.cache import kernel
 SIDE = 12  # frames before and after a step on which its features depend
 TAPS = SIDE + 1  # of those, every other one
 LAYERS = ("first", "second", "last")
-LEAST_SHARE = 0.15  # babble is coherent at low frequencies, which would get all the weight
+LEAST_SHARE = 0.25  # a share is that at the microphones, and the beam is far cleaner
 SCORES_KEPT, SHARES_KEPT = 128, 2048  # steps
 MARGIN_STEPS = 4  # around a lone word, within which it may be placed again
 
@@ -60,12 +60,13 @@ class BandModel:
             self._mixtures.append(mixtures)
             self._layers.append(layers)
             if (
-                bands.shape != (width,)
+                bands.shape not in ((width,), (width - 2 * len(self._columns),))
                 or [layer.shape[:-1] for layer in layers] != [(n + 1,) for n in inputs[:-1]]
                 or not inputs[-1] == mixtures.features == 3 * len(columns)
                 or not emissions <= mixtures.states == self._mixtures[0].states
             ):
                 raise ValueError("the arrays do not fit the features or the units")
+        self.width = len(bands)  # older models have one share for each band, not three
         self.shape, self.emissions = (len(self._columns), self._mixtures[0].states), emissions
 
     def score(self, window: np.ndarray) -> np.ndarray:
@@ -96,6 +97,7 @@ class BandScorer:
 
     def push(self, features: np.ndarray) -> np.ndarray:
         """Weighted frame by frame."""
+        features = features[:, : self._model.width]
         window = np.concatenate(
             [features[[0] * SIDE] if self._recent is None else self._recent, features]
         )

@@ -24,12 +24,12 @@ def fits(tokens: Tokens) -> bool:
 
 
 def free_search(
-    transcripts: Transcripts, vocabulary: Vocabulary, drafts: list[Words]
+    transcripts: Transcripts, vocabulary: Vocabulary, drafts: list[Words], floor: float = -np.inf
 ) -> list[Words]:
     """The likeliest texts of all. If a draft is plainly right, one step of decoding shows that."""
     drafted = [vocabulary.tokens(draft) for draft in drafts]
     transcripts.following(drafted)
-    best = max(float(transcripts.log_chances(tokens).sum()) for tokens in drafted)
+    best = max(floor + BEAM, *(float(transcripts.log_chances(t).sum()) for t in drafted))
     live: list[tuple[float, Tokens]] = [(0.0, ())]
     ended = []
     while live:

@@ -1,20 +1,14 @@
 """What every method provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Protocol
 
 import numpy as np
 
 from rtarray.acoustic.model import Model
-from rtarray.acoustic.scorers import Scorer
-from rtarray.acoustic.units import Graph
 from rtarray.decoding.decoder import is_in_range
-from rtarray.decoding.endpoint import DigitsOnly
 from rtarray.decoding.question import question_of
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.search import Search
-from rtarray.decoding.verification import OnePass
 from rtarray.errors import InputError
 from rtarray.expectation import Expectation
 from rtarray.frames import encode
@@ -60,18 +54,3 @@ class Method(ABC):
             question_of(encode(listening), Expectation(), self.takes_phrases, 0.0)
         except ValueError as error:
             raise InputError(str(error)) from None
-
-
-class Acoustics(Protocol):
-    def scorer(self) -> Scorer: ...
-
-
-def one_pass(
-    model: Model, width: int, acoustics: Callable[[Mapping[str, np.ndarray], int, int], Acoustics]
-) -> Recogniser:
-    """One whose search has the last word."""
-    if not (rules := model.rules):
-        raise KeyError("rules")
-    graph = Graph(model.units)
-    scorer = acoustics(model.arrays, width, len(graph.owner)).scorer
-    return Recogniser(model, width, graph, scorer, DigitsOnly, OnePass(rules), rules.confidence)

@@ -3,21 +3,18 @@
 import numpy as np
 
 from rtarray.acoustic.bands import BandModel, word_scores
-from rtarray.acoustic.model import Model
 from rtarray.decoding.recogniser import Recogniser
-from rtarray.frontend.features.subband import WIDTH, SubbandFeatures
+from rtarray.frontend.features.subband import BANDS, EDGES_HZ, WIDTH, SubbandFeatures
 from rtarray.frontend.spatial.geometry import Geometry
-from rtarray.methods.method import Method, one_pass
+from rtarray.methods.verified import Verified
 
 
-class Subband(Method):
-    name, width = "subband", WIDTH
+class Subband(Verified):
+    name, width, acoustics = "subband", WIDTH, BandModel
+    share_columns, share_centres_hz = slice(-BANDS, None), np.add(EDGES_HZ[:-1], EDGES_HZ[1:]) / 2
 
     def features(self, geometry: Geometry) -> SubbandFeatures:
         return SubbandFeatures(geometry)
-
-    def recogniser(self, model: Model) -> Recogniser:
-        return one_pass(model, WIDTH, BandModel)
 
     def warm_decoder(self, recogniser: Recogniser) -> None:
         super().warm_decoder(recogniser)

@@ -14,17 +14,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pytest
-import soundfile
 import zmq
 from support import (
     DEMO,
     DEMO_DIGITS,
-    RATE,
-    free_field,
     of_type,
     plain_subscriber,
     results,
-    speech,
     state,
 )
 
@@ -32,7 +28,6 @@ from rtarray import frames
 from rtarray.daemon.router import SILENT_S
 from rtarray.methods import METHODS, method_named
 from rtarray.methods.loading import shipped_model
-from rtarray.profile import load_profile
 
 REPLAY = ("--array", "linear6", "--replay", DEMO)
 
@@ -49,9 +44,6 @@ def is_running(pid):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_replay_publishes_what_transcribe_prints_and_logs_no_digits(method, processes, folder):
     path, options = DEMO, ("--array", "linear6", "--method", method)
-    if method == "subband":  # whose fixed beams let a second talker in
-        alone = free_field(load_profile("linear6").positions_m, 10, [(70, 4, speech("3590"))])
-        soundfile.write(path := folder / "alone.wav", alone, RATE)
     with plain_subscriber(f"ipc://{folder}/rtarray/events") as until:
         daemon = processes.start("run", *options, "--replay", path, "--speed", 5)
         events = until(state("ended"))
@@ -60,7 +52,7 @@ def test_a_replay_publishes_what_transcribe_prints_and_logs_no_digits(method, pr
     assert results(events)
     assert results(events) == results(processes.json("transcribe", path, *options))
     assert output[0] == ""
-    assert not any(digits in output[1] for digits in [*DEMO_DIGITS, "3590"])
+    assert not any(digits in output[1] for digits in DEMO_DIGITS)
     assert abs(events[-1]["unix_time"] - time.time()) < 60
 
 

@@ -1,4 +1,4 @@
-"""The Viterbi search, forced alignment, and the rules of the methods with one pass."""
+"""The Viterbi search, and forced alignment."""
 
 from itertools import combinations_with_replacement
 
@@ -8,16 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtarray.acoustic.phones import CLASSES, CLASSES_OF, SAME_SOUND, SILENCE_CLASS, Lexicon
-from rtarray.acoustic.rules import Rules
 from rtarray.acoustic.units import FILLER, SILENCE, Graph, Unit
 from rtarray.decoding import alignment
 from rtarray.decoding.search import Search
 from rtarray.lab.train.hmms import Scored
 
 NAMES = {"1": "one", "2": "two", ".": SILENCE, "x": FILLER}
-RULES = Rules(
-    alone=(0.5,), in_sentence=(2.0, 2.0, 0.5), dominance_weight=0.25, calibration=(1.0, 0.0)
-)
 
 
 def loop(stay=0.6):
@@ -45,14 +41,6 @@ def test_the_path_is_hmmlearns(seed, piece):
         search.push(scores[start : start + piece])
     units = [s.unit for s in search.best_path(0) for _ in range(s.start, s.end)]
     assert units == (hmm.predict(scores.astype(float)) // 2).tolist()
-
-
-def test_dominance_helps_only_a_string_that_stands_alone():
-    faint, clear = [0.45] * 3, [0.51] * 3
-    assert RULES.accepts(faint, False, 1, 0)
-    assert not RULES.accepts(faint, True, 1, 0)
-    assert not RULES.accepts(clear, False, -1, 0)
-    assert RULES.accepts([0.6], False, -1, 0)
 
 
 LEXICON = Lexicon(b"go G OW\ngone G AO N\n")

@@ -65,7 +65,8 @@ def test_mel_filters(reach):
 def test_evidence_parameters():
     target, others, mask = np.random.default_rng(0).random((3, 3, BINS), np.float32)
     leak, filters = 0.4 * others, evidence.MEL.filters.T
-    found = np.split(evidence.evidence(target, leak, mask, 100.0), 4, axis=1)
+    heard = evidence.Separated(target, others, leak, mask, 100.0)
+    found = np.split(evidence.evidence(heard), 4, axis=1)
 
     def equation_19(magnitudes):
         return np.log(np.maximum(magnitudes @ filters * 10 ** (evidence.RANGE_DB / 20) / 10, 1))

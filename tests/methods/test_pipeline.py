@@ -68,8 +68,7 @@ def test_two_talkers_at_once(path, recognisers):
 @settings(max_examples=3)
 @given(sizes=st.lists(st.integers(0, 6000), min_size=1, max_size=5).filter(lambda s: sum(s) > 100))
 def test_block_size_changes_nothing(method, rate, sizes, recognisers):
-    heard = alone("3590") if method == "subband" else TWO_TALKERS[3 * RATE : 9 * RATE]
-    samples = soxr.resample(heard, RATE, rate)
+    samples = soxr.resample(TWO_TALKERS[3 * RATE : 9 * RATE], RATE, rate)
     pipeline, events, start = Pipeline(LINEAR6, rate, recognisers[method]), [], 0
     for size in itertools.cycle([1, *sizes]):
         if start >= len(samples):
@@ -111,18 +110,22 @@ GEOMETRIES = {
     "ring of 2 m": ring(6, 1.0),
     "scatter of 2 m": np.random.default_rng(0).uniform(-1, 1, (10, 3)) * [1, 0.6, 0.1],
 }
+# As the manual says, here these methods let some of a second talker in.
+ONE_AT_A_TIME = {"subband": ("pair", "triangle"), "evidence": ("ring of 2 m",)}
 
 
 @each_method
 @pytest.mark.parametrize("name", GEOMETRIES)
 def test_geometries(method, name, recognisers):
     sources = [(60, 0.5, speech("3590")), (125, 2.4, speech("8142"))]
-    # Fixed beams let a second talker in, and so do those of `evidence` on a wide, sparse array.
-    count = 1 if method == "subband" or (method, name) == ("evidence", "ring of 2 m") else 2
-    samples = free_field(GEOMETRIES[name], 5, sources[:count], distance=2.0)
+    if name in ONE_AT_A_TIME.get(method, ()):
+        sources = sources[:1]
+    samples = free_field(GEOMETRIES[name], 5, sources, distance=2.0)
     found = finals(events_of(samples, profile_of(GEOMETRIES[name]), recognisers[method]))
-    assert [final.digits for final in found] == ["3590", "8142"][:count]
-    assert (degrees_apart([final.azimuth_deg for final in found], [60, 125][:count]) < 6).all()
+    assert [final.digits for final in found] == ["3590", "8142"][: len(sources)]
+    assert (
+        degrees_apart([final.azimuth_deg for final in found], [s[0] for s in sources]) < 6
+    ).all()
 
 
 def test_microphones_on_any_channels(recognisers):

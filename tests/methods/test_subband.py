@@ -13,10 +13,11 @@ from rtarray.acoustic.units import SILENCE, Graph, Unit
 from rtarray.acoustic.vocabulary import WORDS
 from rtarray.frontend.microphones import geometry_of
 from rtarray.frontend.spatial import superdirective
+from rtarray.frontend.spatial.adaptive import AdaptiveBeamformer
 from rtarray.frontend.spatial.geometry import Geometry, Place
 from rtarray.frontend.stft import BIN_HZ, BINS
 from rtarray.lab.evaluate.scoring import Said
-from rtarray.lab.papers.subband import can_be_right
+from rtarray.lab.papers.subband import can_be_right, is_whole
 from rtarray.profile import Listening, load_profile
 
 NESTED = load_profile("nested11")
@@ -58,7 +59,7 @@ def test_the_speech_share_is_equations_13_and_14():
     designer = superdirective.Designer(geometry)
     talker = geometry.response(PLACE, BINS) * complex_noise(rng, 30, 1, BINS)
     spectra = (talker + complex_noise(rng, 30, 11, BINS)).astype(np.complex64)
-    share = superdirective.Beamformer(designer).push(spectra, PLACE)[1]
+    share = superdirective.Beamformer(designer).push(spectra, PLACE)[1][0]
     assert share[10:].mean() == pytest.approx(0.5, abs=0.07)
     gamma, pairs = superdirective.NEW_SHARE, np.triu_indices(11, 1)
     for f in (9, 100, 400):
@@ -69,6 +70,45 @@ def test_the_speech_share_is_equations_13_and_14():
             literal = (gains**2).sum() / np.outer(gains, gains)[pairs].sum()
             literal *= densities[pairs].sum().real / densities.trace().real
             assert share[t, f] == pytest.approx(np.clip(literal, 0, 1), abs=1e-3)
+
+
+def test_diffuse_noise_passes_for_speech_only_in_equation_13():
+    geometry, rng, low = geometry_of(NESTED), np.random.default_rng(0), slice(20, 64)
+    values, vectors = np.linalg.eigh(geometry.diffuse_coherence(BINS).transpose(2, 0, 1))
+    mixing = vectors * np.sqrt(values.clip(0))[:, None]
+    noise = np.einsum("fmk,tkf->tmf", mixing, complex_noise(rng, 200, 11, BINS))
+    talker = geometry.response(PLACE, BINS) * complex_noise(rng, 200, 1, BINS)
+    alone, mixed = (
+        superdirective.Beamformer(superdirective.Designer(geometry), new_share=0.02)
+        .push(np.ascontiguousarray(spectra, np.complex64), PLACE)[1][:, -1, low]
+        .mean(axis=1)
+        for spectra in (noise, noise + talker)
+    )
+    assert alone[0] > 0.3
+    assert alone[1] < 0.05
+    assert mixed[1] == pytest.approx(0.5, abs=0.05)
+
+
+def test_adaptive_filters_learn_to_avoid_a_source_and_still_pass_the_talker():
+    geometry, rng = geometry_of(NESTED), np.random.default_rng(0)
+    designer, powers = superdirective.Designer(geometry), []
+    noise = geometry.response(Place(130, 2.0), BINS) * complex_noise(rng, 200, 1, BINS)
+    talker = 100 * geometry.response(PLACE, BINS) * np.ones((4, 1, 1))
+    for beamformer in (superdirective.Beamformer(designer), AdaptiveBeamformer(designer)):
+        for block in np.split(noise.astype(np.complex64), 50):
+            beam = beamformer.push(block, PLACE)[0]
+        powers.append(np.mean(np.abs(beam) ** 2))
+        passed = beamformer.push(talker.astype(np.complex64), PLACE)[0]
+        np.testing.assert_allclose(passed, 100, atol=1)
+    assert powers[1] < powers[0] / 4
+
+
+def test_a_clip_is_whole_if_it_begins_and_ends_quietly():
+    word = np.pad(speech("7"), RATE // 4)
+    noisy = word + np.random.default_rng(0).normal(0, word.std() / 2, len(word))
+    loudest = np.abs(word).argmax()
+    clips = word, word[:loudest], word[loudest:], noisy
+    assert [is_whole(clip) for clip in clips] == [True, False, False, False]
 
 
 def test_word_scores_are_the_best_of_all_paths():
@@ -86,7 +126,7 @@ def test_word_scores_are_the_best_of_all_paths():
 
 
 def test_optimal_weights_may_lie_between_the_bands():
-    bands = np.full((4, len(WORDS)), -9.0)
+    bands = np.full((4, 10), -9.0)
     bands[:2, :3] = [[0, 1, -3], [0, -3, 1]]
     bands[2:, 1] = 0
     assert can_be_right(bands, Said("0"))

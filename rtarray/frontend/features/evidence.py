@@ -1,6 +1,7 @@
 """The evidence parameters of each talker: equations 19 to 21 of the evidence-model paper."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def loudest_power(mel: np.ndarray) -> float:
     return float((mel**2).sum(axis=1).max())
 
 
-def log_mel(mel: np.ndarray, level: float) -> np.ndarray:
+def log_mel(mel: np.ndarray, level: float | np.ndarray) -> np.ndarray:
     """Equation 19, from mel magnitudes."""
     return np.asarray(np.log(np.maximum(mel * (10 ** (RANGE_DB / 20) / level**0.5), 1)))
 
@@ -50,19 +51,42 @@ class Leakage:
         return np.minimum(self._sums[0] / (self._sums[1] + 1e-12), 1)
 
 
-def evidence(target: np.ndarray, leak: np.ndarray, mask: np.ndarray, level: float) -> np.ndarray:
-    """Parameters (frames, WIDTH) from magnitudes (frames, bins).
+class Separated(NamedTuple):
+    """One talker after separation. The spectra are magnitudes (frames, bins)."""
 
-    `target` is the talker's beam, and `leak` is gamma times the sum of the other beams.
-    """
-    mel = MEL(target)
-    mean = log_mel(mel, level)
-    leak_free = log_mel(MEL(np.maximum(target - leak, SPECTRAL_FLOOR * target)), level)
-    eta = STEEPNESS * np.log((mel + 1e-12) / (LEAK_MARGIN * MEL(leak) + 1e-12))
-    doubt = 0.5 - 0.5 * np.tanh(eta / 2)
-    weight = MASK_SHARE * MEL(np.ascontiguousarray(mask)) + (1 - MASK_SHARE) * (1 - doubt)
+    target: np.ndarray  # their beam
+    others: np.ndarray  # the sum of the other beams
+    leak: np.ndarray  # that, times the measured gamma
+    mask: np.ndarray
+    level: float | np.ndarray  # a power, for all frames or for each (frames, 1)
+
+
+def doubt_of(eta: np.ndarray) -> np.ndarray:
+    """The first factor of equation 21."""
+    return np.asarray(0.5 - 0.5 * np.tanh(eta / 2))
+
+
+def leak_doubt(mel: np.ndarray, leak: np.ndarray) -> np.ndarray:
+    """With eta from the ratio of the beam's mel magnitudes to those of its leak."""
+    return doubt_of(STEEPNESS * np.log((mel + 1e-12) / (LEAK_MARGIN * MEL(leak) + 1e-12)))
+
+
+def variance_of(heard: Separated, mean: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """Equations 20 and 21."""
+    leak_free = np.maximum(heard.target - heard.leak, SPECTRAL_FLOOR * heard.target)
+    return np.asarray((doubt * (log_mel(MEL(leak_free), heard.level) - mean)) ** 2)
+
+
+def weight_of(mask: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    return MASK_SHARE * MEL(mask) + (1 - MASK_SHARE) * (1 - doubt)
+
+
+def evidence(heard: Separated) -> np.ndarray:
+    """Parameters (frames, WIDTH)."""
+    mel = MEL(heard.target)
+    mean, doubt = log_mel(mel, heard.level), leak_doubt(mel, heard.leak)
     # The beam holds all of the talker, so it is a tighter bound than the microphones are.
-    return np.concatenate([mean, (doubt * (leak_free - mean)) ** 2, weight, mean], axis=1)
+    return np.hstack([mean, variance_of(heard, mean, doubt), weight_of(heard.mask, doubt), mean])
 
 
 class EvidenceFeatures:
@@ -74,10 +98,13 @@ class EvidenceFeatures:
         self._estimates: dict[Talker, tuple[Level, Leakage]] = {}
 
     def push(self, spectra: np.ndarray) -> dict[Talker, np.ndarray]:
+        return {talker: evidence(heard) for talker, heard in self.separate(spectra).items()}
+
+    def separate(self, spectra: np.ndarray) -> dict[Talker, Separated]:
         beams = self._localiser.push(spectra)
         magnitudes = [np.sqrt(beam.power) for beam in beams]
         everyone = sum(magnitudes)
-        known, self._estimates, features = self._estimates, {}, {}
+        known, self._estimates, heard = self._estimates, {}, {}
         for beam, magnitude in zip(beams, magnitudes, strict=True):
             estimates = known.get(beam.talker) or (Level(SINK_DB_PER_S), Leakage())
             level, leakage = self._estimates[beam.talker] = estimates
@@ -86,5 +113,7 @@ class EvidenceFeatures:
             leak = leakage.push(target, others, mask) * others
             # A new talker has hardly begun, so at first their level is guessed from all sound.
             loudest = loudest_power(MEL(target * (mask if beam.talker in known else 1)))
-            features[beam.talker] = evidence(target, leak, mask, level.push(loudest, len(mask)))
-        return features
+            heard[beam.talker] = Separated(
+                target, others, leak, mask, level.push(loudest, len(mask))
+            )
+        return heard

@@ -17,7 +17,7 @@ class MelBank:
         self.filters = (shapes / np.sum(shapes, axis=1, keepdims=True)).astype(np.float32)
         self.spans = np.ceil(corners_hz[:, ::2] / BIN_HZ).astype(int)
         self.spans[:, 0] -= self.spans[:, 0] % LANES
-        self.bands = bands
+        self.bands, self.centres_hz = bands, corners_hz[:, 1]
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """(frames, bins) to (frames, bands)."""

@@ -29,6 +29,7 @@ LEAST_WHITE_GAIN = 0.1
 LOADINGS = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 1.0)
 BLEND_FORGETTING = 0.9  # per frame
 NEW_SHARE = 0.3  # of a frame in a density: gamma of equation 14
+MOST_COHERENT = 0.97  # of noise beside the talker; beyond this, nothing tells them apart
 
 
 def serving(geometry: Geometry) -> np.ndarray:
@@ -49,61 +50,81 @@ def serving(geometry: Geometry) -> np.ndarray:
 
 class Designer:
     def __init__(self, geometry: Geometry) -> None:
-        self._geometry, self._serves = geometry, serving(geometry)
+        self.geometry, self._serves = geometry, serving(geometry)
         together = self._serves[:, None] & self._serves
-        self._diffuse = split(geometry.diffuse_coherence(BINS) * together)
+        self.diffuse = geometry.diffuse_coherence(BINS) * together
 
     def filters(self, place: Place) -> np.ndarray:
         """Weights (2, mics, bins) that pass the place unchanged: those of greatest gain against
         diffuse noise within the bound on white-noise gain, then those of delay and sum.
         """
-        response = self._geometry.response(place, BINS) * self._serves
+        response = self.geometry.response(place, BINS) * self._serves
         steering, solved = split(response), aligned((BINS // LANES, len(response)), SPLIT)
-        summing = response / (np.abs(response) ** 2).sum(axis=0)
+        diffuse, summing = split(self.diffuse), self.delay_and_sum(place)
         sharp = summing
         for loading in reversed(LOADINGS):
-            distortionless(self._diffuse, steering, loading, solved)
+            distortionless(diffuse, steering, loading, solved)
             weights = unsplit(solved)
             sharp = np.where(
                 (np.abs(weights) ** 2).sum(axis=0) * LEAST_WHITE_GAIN < 1, weights, sharp
             )
         return np.ascontiguousarray([sharp, summing], np.complex64)
 
+    def delay_and_sum(self, place: Place) -> np.ndarray:
+        response = self.geometry.response(place, BINS) * self._serves
+        return np.asarray(response / (np.abs(response) ** 2).sum(axis=0))
+
 
 class Beamformer:
-    """One talker's sub-arrays."""
+    """One talker's sub-arrays, with fixed filters."""
 
     def __init__(self, designer: Designer, new_share: float = NEW_SHARE) -> None:
-        self._designer, self._new_share, self._densities = designer, new_share, aligned((4, BINS))
+        self._designer, self._new_share = designer, new_share
+        self._filters = np.empty((2, designer.geometry.mics, BINS), np.complex64)
+        self._densities = aligned((4, BINS))
         self._place: Place | None = None
 
     def push(self, spectra: np.ndarray, place: Place) -> tuple[np.ndarray, np.ndarray]:
-        """The beam and its speech share, both (frames, bins)."""
+        """The beam (frames, bins), and its speech shares (2, frames, bins).
+
+        The first is equation 13, for noise that is unrelated at any two microphones. The second is
+        for a diffuse field, which is coherent at low frequencies.
+        """
         if place is not self._place:
-            self._place, self._filters = place, self._designer.filters(place)
-            gains = np.abs(self._filters[1]) ** 2
-            self._alone = (gains**2).sum(axis=0) / gains.sum(axis=0) ** 2
-        return _filter(spectra, self._filters, self._alone, self._new_share, self._densities)
+            self._steer(place)
+        return _filter(spectra, self._filters, self._gains, self._new_share, self._densities)
+
+    def _steer(self, place: Place) -> None:
+        summing = self._filters[1] = self._designer.delay_and_sum(place)
+        self._place, self._filters[0] = place, self._sharpest(place)
+        powers = np.abs(summing) ** 2
+        talker = powers.sum(axis=0) ** 2 / (powers**2).sum(axis=0)
+        passed = (summing.conj() * (self._designer.diffuse * summing).sum(axis=1)).sum(axis=0)
+        diffuse = np.minimum(passed.real / powers.sum(axis=0), MOST_COHERENT * talker)
+        self._gains = np.array([np.ones(BINS), diffuse, talker], np.float32)
+
+    def _sharpest(self, place: Place) -> np.ndarray:
+        return np.asarray(self._designer.filters(place)[0])
 
 
 @kernel
 def _filter(
     spectra: np.ndarray,
     filters: np.ndarray,
-    alone: np.ndarray,
+    gains: np.ndarray,
     new_share: float,
     densities: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The beam lies between the two filters' where its power is least, so the bound on white-noise
     gain tightens where the noise is white. Equation 13 sums over pairs, so only the sums of the
-    densities are kept. `alone` is the share of the auto-spectra in a talker's beam.
+    densities are kept. The power of delay and sum, over the sum of the auto-spectra, would be
+    `gains` for each kind of noise alone and then the talker alone. A share lies in proportion.
     """
     frames, mics, _ = spectra.shape
-    beam, share = np.empty((frames, BINS), np.complex64), np.empty((frames, BINS), np.float32)
+    beam, shares = np.empty((frames, BINS), np.complex64), np.empty((2, frames, BINS), np.float32)
     for f in range(0, BINS, LANES):
-        cross, auto = load(densities, (0, f)), load(densities, (1, f))
+        whole, auto = load(densities, (0, f)), load(densities, (1, f))
         common, spread = load(densities, (2, f)), load(densities, (3, f))
-        scale = load(alone, (f,)) / (1 - load(alone, (f,)))
         for t in range(frames):
             sharp, summed, apart = fill(0j), fill(0j), fill(0.0)
             for m in range(mics):
@@ -111,15 +132,18 @@ def _filter(
                 aligned_x = conj(load(filters, (1, m, f))) * x
                 sharp += conj(load(filters, (0, m, f))) * x
                 summed, apart = summed + aligned_x, apart + power(aligned_x)
-            cross += new_share * (power(summed) - apart - cross)
+            whole += new_share * (power(summed) - whole)
             auto += new_share * (apart - auto)
-            store(share, (t, f), smaller(larger(scale * cross / (auto + 1e-20), 0), 1))
+            for kind in range(2):
+                noise = load(gains, (kind, f))
+                share = (whole / (auto + 1e-20) - noise) / (load(gains, (2, f)) - noise)
+                store(shares, (kind, t, f), smaller(larger(share, 0), 1))
             excess = sharp - summed
             common = BLEND_FORGETTING * common + real(sharp * conj(excess))
             spread = BLEND_FORGETTING * spread + power(excess) + 1e-20
             store(beam, (t, f), sharp - smaller(larger(common / spread, 0), 1) * excess)
-        store(densities, (0, f), cross)
+        store(densities, (0, f), whole)
         store(densities, (1, f), auto)
         store(densities, (2, f), common)
         store(densities, (3, f), spread)
-    return beam, share
+    return beam, shares

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,9 +70,12 @@ def spelt_out(text: str) -> str:
     )
 
 
-def load_speech(manifests: Iterable[Path], split: str, work: Path | None) -> list[Utterance]:
+def load_speech(
+    manifests: Iterable[Path], split: str, work: Path | None, wants: Callable[[str], bool] = bool
+) -> list[Utterance]:
     """The utterances that can be aligned. Their alignments are kept in `work` for next time."""
     rows = [row for path in manifests for row in read_manifest(path, ("path", "text"), split)]
+    rows = [row for row in rows if wants(spelt_out(row["text"]))]
     cache = work / "alignments.jsonl" if work else None
     decoder = msgspec.json.Decoder(tuple[str, str, list[AlignedWord]])
     # What follows the last line end was left by an interrupted run.

@@ -17,21 +17,26 @@ from rtarray.profile import Profile
 DEFAULT = "rtarray's default"
 MARGIN_S = 0.2
 
+type Column = float | str
+
 
 class Results:
-    """Errors and digits for each system in each condition."""
+    """A table of means. Most are accuracies in percent, of each system in each condition."""
 
     def __init__(self, title: str, condition: str) -> None:
         self.title, self.condition = title, condition
-        self._counts: dict[str, dict[float, np.ndarray]] = defaultdict(dict)
+        self._sums: dict[str, dict[Column, np.ndarray]] = defaultdict(dict)
 
-    def add(self, system: str, at: float, errors: float, digits: int) -> None:
-        self._counts[system][at] = self._counts[system].get(at, 0) + np.array([errors, digits])
+    def note(self, row: str, at: Column, value: float, weight: float = 1) -> None:
+        self._sums[row][at] = self._sums[row].get(at, 0) + np.array([value * weight, weight])
 
-    def accuracies_pct(self) -> dict[str, dict[float, float]]:
+    def add(self, system: str, at: Column, errors: int, digits: int) -> None:
+        self.note(system, at, 100 - 100 * errors / digits, digits)
+
+    def means(self) -> dict[str, dict[Column, float]]:
         return {
-            system: {at: float(100 - 100 * errors / digits) for at, (errors, digits) in row.items()}
-            for system, row in self._counts.items()
+            row: {at: float(summed / weight) for at, (summed, weight) in cells.items()}
+            for row, cells in self._sums.items()
         }
 
     def add_default(

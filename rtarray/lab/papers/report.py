@@ -4,19 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from rtarray.errors import InputError
-from rtarray.lab.data.corpus import load_speech
 from rtarray.lab.papers import evidence, subband
 from rtarray.lab.papers.common import DEFAULT, Results
 from rtarray.lab.simulate.recordings import Material
-from rtarray.lab.simulate.utterances import UtteranceSampler
+from rtarray.lab.train.band_scenes import MostlyDigits
+from rtarray.lab.train.digit_speech import digit_speech
 from rtarray.setup.pictures.canvas import drawing
 
 HUM_S = 10  # longer noises are taken for machines, and shorter ones for events
 
 
 def table(results: Results) -> str:
-    rows = results.accuracies_pct()
-    columns = [f"{at:g}" if results.condition else "%" for at in next(iter(rows.values()))]
+    rows = results.means()
+    columns = list(map(str, next(iter(rows.values()))))
     cells = [[results.condition, *columns], ["---"] * (len(columns) + 1)]
     cells += [[system, *(f"{pct:.1f}" for pct in row.values())] for system, row in rows.items()]
     return f"### {results.title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in cells)
@@ -28,7 +28,7 @@ def _draw(path: Path, panels: list[Results]) -> None:
         for axes, results in zip(
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):
-            for system, row in results.accuracies_pct().items():
+            for system, row in results.means().items():
                 style = "k*--" if system == DEFAULT else "o-"
                 axes.plot(list(row), list(row.values()), style, label=system, markersize=4)
             axes.set(
@@ -53,11 +53,12 @@ def reproduce(
     if {len(words) > 1 for _, words in material.strings} != {True, False} or not material.prose:
         raise InputError("the dev split needs single digits, digit strings and sentences; add some")
     folder.mkdir(parents=True, exist_ok=True)
-    turns = UtteranceSampler(load_speech(speech, "train", folder), joins_diphones=False)
-    first = evidence.experiment(turns, material, utterances, tests)
-    _draw(folder / "evidence-paper.png", [first])
+    turns = MostlyDigits(digit_speech(speech, folder), joins_diphones=False)
+    tuning = Material.load(speech, [], "train", skip)
+    first = evidence.experiments(turns, material, tuning, utterances, tests)
+    _draw(folder / "evidence-paper.png", first[:1])
     clean, *noisy, by_band = subband.experiments(turns, material, utterances, tests)
     _draw(folder / "sub-band-paper.png", noisy)
-    tables = "\n".join(map(table, [first, clean, *noisy, by_band]))
+    tables = "\n".join(map(table, [*first, clean, *noisy, by_band]))
     (folder / "results.md").write_text(tables, encoding="utf-8")
     return tables

@@ -1,97 +1,86 @@
 """The sub-band paper's experiments: single digits, 70 cm from its array, in two noises."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
 import scipy.signal
 
-from rtarray.acoustic.bands import weights_of, word_scores
-from rtarray.acoustic.gaussians import Mixtures
-from rtarray.acoustic.units import Graph
-from rtarray.acoustic.vocabulary import DIGIT_OF, WORDS
-from rtarray.frontend.features.mel import MelBank, cosines
-from rtarray.frontend.features.subband import (
-    BAND_OF,
-    BANDS,
-    EDGES_HZ,
-    band_shares,
-    cepstra,
-    mel_powers,
-)
+from rtarray.errors import InputError
+from rtarray.frontend.features.subband import BANDS, EDGES_HZ, band_shares
 from rtarray.frontend.microphones import geometry_of
 from rtarray.frontend.spatial.geometry import Place
 from rtarray.frontend.spatial.superdirective import Beamformer, Designer
-from rtarray.frontend.stft import BINS, RATE_HZ
+from rtarray.frontend.stft import BINS, HOP, RATE_HZ, WINDOW, Synthesis
+from rtarray.lab.data.corpus import Utterance, read_clip, spoken_span
 from rtarray.lab.evaluate.scoring import Said
-from rtarray.lab.papers.common import Results, batches, frames_of
+from rtarray.lab.papers.band_models import BandModels
+from rtarray.lab.papers.common import MARGIN_S, Results, batches, frames_of
 from rtarray.lab.progress import track
-from rtarray.lab.simulate.recordings import HISS_DB, Material
+from rtarray.lab.simulate.recordings import Material
 from rtarray.lab.simulate.rooms import Room
 from rtarray.lab.simulate.scenes import capsules, noise_track
-from rtarray.lab.simulate.utterances import UtteranceSampler, joined, varied
-from rtarray.lab.train.evidence import spectra_of, with_deltas
-from rtarray.lab.train.hmms import Example, Recipe, assembled, first_cuts, fit_hmms
+from rtarray.lab.simulate.utterances import joined, varied
+from rtarray.lab.train.band_scenes import MostlyDigits
+from rtarray.lab.train.evidence import spectra_of
 from rtarray.profile import load_profile
 
+PROFILE = load_profile("nested11")
 PLACE, RT60_S, CENTRE = Place(90, 0.7), 0.25, 4
+# Sources of noise, which make the room about as large as the paper's 11 by 6 by 3 metres.
+MACHINES = [Place(10, 2.5, -10), Place(160, 3, -10)]
+BABBLE = [
+    Place(0, 4),
+    Place(45, 3, 10),
+    Place(70, 3),
+    Place(115, 3),
+    Place(140, 3.5),
+    Place(185, 4),
+]
+HISS_DB = -60
 SNRS_DB = (10, 5, 0, -5, -10)
-DIGITS_IN_A_STREAM = 25
-NOISE_SOURCES, MACHINES = 8, 2
+DIGITS_IN_A_STREAM = 24
 PRINTED_SHARE = 0.8  # gamma, if equation 14 means what it prints
-RECIPE = Recipe(mixes=4, iterations=1, word_entry=0, filler_entry=0, move_scale=1, silence_bonus=0)
-FULL_BAND, FULL_COSINES = MelBank(26, EDGES_HZ[0], EDGES_HZ[-1]), cosines(26, 13)
+DIFFUSE = "BF-SB-DW, diffuse"
 
 
-def described(spectrum: np.ndarray) -> list[np.ndarray]:
-    """One utterance's MFCCs, less their mean, with deltas: each band's, then the full band's."""
-    mel = mel_powers(spectrum)
-    level = np.quantile(mel.sum(axis=1), 0.9)
-    bands = cepstra(mel, level)
-    whole = np.log(FULL_BAND(np.abs(spectrum) ** 2) / level + 3e-6) @ FULL_COSINES
-    sets = [*(bands[:, BAND_OF[:-BANDS] == band] for band in range(BANDS)), whole]
-    return [with_deltas(values - values.mean(axis=0)) for values in sets]
-
-
-class Models:
-    """Trained on clean speech at the centre microphone."""
-
-    def __init__(self, sampler: UtteranceSampler, room: Room, utterances: int) -> None:
-        rng, examples, self._sets = np.random.default_rng(0), [], []
-        for _ in range(utterances):
-            turn = joined([varied(sampler.lone_digit(rng), rng)], np.array([0.1]))
-            heard = room.hear(0, np.pad(turn.samples, (0, RATE_HZ // 4)), [CENTRE])
-            sets = described(spectra_of(capsules(heard, HISS_DB, -10, rng))[:, 0])
-            examples.append(
-                [Example(values, first_cuts(turn.words, len(values))) for values in sets]
-            )
-        for own in zip(*examples, strict=True):
-            units, arrays = assembled(fit_hmms(list(own), RECIPE.mixes, RECIPE.iterations), RECIPE)
-            self._sets.append((Graph(units), Mixtures(**arrays)))
-
-    def likelihoods(self, spectrum: np.ndarray) -> np.ndarray:
-        """Of each word, as logs: (bands + 1, words), with the full band last."""
-        pairs = zip(self._sets, described(spectrum), strict=True)
-        scores = [(graph, mixtures.score_plainly(values)) for (graph, mixtures), values in pairs]
-        return np.vstack([word_scores(g, np.ascontiguousarray(s[:, None])) for g, s in scores])
+def is_whole(clip: np.ndarray) -> bool:
+    """Whether it begins and ends quietly. If not, its word is cut off or lies in loud noise."""
+    start_s, end_s = spoken_span(clip)
+    return start_s > 0 and round(end_s * RATE_HZ) < len(clip)
 
 
 def is_right(likelihoods: np.ndarray, said: Said) -> bool:
-    return DIGIT_OF[WORDS[int(likelihoods.argmax())]] == said.digits
+    return int(likelihoods.argmax()) == int(said.digits)
 
 
 def can_be_right(bands: np.ndarray, said: Said) -> bool:
     """Whether any weights make the distance of equation 18 negative: a linear programme."""
-    is_said = np.array([DIGIT_OF[word] == said.digits for word in WORDS])
-    for correct in bands.T[is_said]:
-        leads = np.column_stack([bands.T[~is_said] - correct, -np.ones((~is_said).sum())])
-        best = scipy.optimize.linprog(
-            [0] * BANDS + [1], leads, np.zeros(len(leads)), [[1] * BANDS + [0]], [1],
-            [(0, 1)] * BANDS + [(None, None)],
-        )  # fmt: skip
-        if best.success and best.fun < 0:
-            return True
-    return False
+    rivals = np.delete(bands.T, int(said.digits), axis=0) - bands.T[int(said.digits)]
+    leads = np.column_stack([rivals, -np.ones(len(rivals))])
+    best = scipy.optimize.linprog(
+        [0] * BANDS + [1], leads, np.zeros(len(leads)), [[1] * BANDS + [0]], [1],
+        [(0, 1)] * BANDS + [(None, None)],
+    )  # fmt: skip
+    return bool(best.success and best.fun < 0)
+
+
+def _at_centre(room: Room, dry: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return capsules(room.hear(0, dry, [CENTRE]), HISS_DB, -10, rng)[:, 0]
+
+
+def _around(samples: np.ndarray, word: Said) -> np.ndarray:
+    start_s, end_s = word.start_s - MARGIN_S, word.end_s + MARGIN_S
+    return samples[int(start_s * RATE_HZ) : int(end_s * RATE_HZ)]
+
+
+def _practice(sampler: MostlyDigits, room: Room, rng: np.random.Generator) -> Utterance:
+    turn = joined([varied(sampler.lone_recording(rng), rng)], np.array([0.1]))
+    heard = _at_centre(room, np.pad(turn.samples, (0, RATE_HZ // 4)), rng)
+    return Utterance(heard, turn.words, "")
 
 
 def _band_noise(speech: np.ndarray, said: list[Said], rng: np.random.Generator) -> np.ndarray:
@@ -111,8 +100,8 @@ def _office_noise(
     room: Room, material: Material, length: int, rng: np.random.Generator
 ) -> np.ndarray:
     def sounds() -> Iterator[np.ndarray]:
-        for source in range(NOISE_SOURCES):
-            if source < MACHINES and material.noises:
+        for place in MACHINES + BABBLE:
+            if place in MACHINES and material.noises:
                 yield noise_track(material.noises, length, rng)
             else:
                 yield np.sum([material.reading(length, rng) for _ in range(3)], axis=0)
@@ -121,65 +110,88 @@ def _office_noise(
     return np.asarray(noise / noise[CENTRE].std())
 
 
-def _judged(
-    models: Models, designer: Designer, samples: np.ndarray, said: list[Said]
-) -> Iterator[tuple[dict[str, bool], np.ndarray, list[bool]]]:
-    """For each word: whether each system is right, the weights, and whether each band alone is."""
+class Heard(NamedTuple):
+    """One word. The likelihoods are those of `BandModels`."""
+
+    single: np.ndarray  # at the centre microphone
+    formed: np.ndarray  # in the beam
+    weights: dict[str, np.ndarray]  # by equations 15 and 16, for each system that has them
+
+
+def _heard(models: BandModels, samples: np.ndarray, said: list[Said]) -> Iterator[Heard]:
+    designer = Designer(geometry_of(PROFILE))
     spectra = np.ascontiguousarray(spectra_of(samples)[..., :BINS])
-    beam, share = Beamformer(designer).push(spectra, PLACE)
-    printed = Beamformer(designer, PRINTED_SHARE).push(spectra, PLACE)[1]
+    beam, (unrelated, diffuse) = Beamformer(designer).push(spectra, PLACE)
+    printed = Beamformer(designer, PRINTED_SHARE).push(spectra, PLACE)[1][0]
+    shares = {"BF-SB-DW": unrelated, "BF-SB-DW, gamma as printed": printed, DIFFUSE: diffuse}
+    sounds = samples[:, CENTRE], Synthesis().push(beam)[WINDOW - HOP :]
     for word in said:
-        span = frames_of(word)
-        single, formed = models.likelihoods(spectra[span, CENTRE]), models.likelihoods(beam[span])
-        weights, as_printed = (
-            weights_of(band_shares(s[frames_of(word, 0)]).mean(axis=0)) for s in (share, printed)
-        )
-        verdicts = {
-            "single": is_right(single[-1], word),
-            "BF": is_right(formed[-1], word),
-            "single-SB": is_right(single[:-1].sum(axis=0), word),
-            "BF-SB": is_right(formed[:-1].sum(axis=0), word),
-            "BF-SB-DW": is_right(weights @ formed[:-1], word),
-            "BF-SB-DW, gamma as printed": is_right(as_printed @ formed[:-1], word),
-            "BF-SB-OPT": can_be_right(formed[:-1], word),
-        }
-        yield verdicts, weights, [is_right(band, word) for band in formed[:-1]]
+        single, formed = (models.likelihoods(_around(sound, word)) for sound in sounds)
+        means = {name: band_shares(s[frames_of(word, 0)]).mean(0) for name, s in shares.items()}
+        yield Heard(single, formed, {name: mean / mean.sum() for name, mean in means.items()})
+
+
+def _verdicts(heard: Heard, word: Said) -> dict[str, bool]:
+    single, formed, weights = heard
+    return {
+        "single": is_right(single[-1], word),
+        "BF": is_right(formed[-1], word),
+        "single-SB": is_right(single[:-1].sum(axis=0), word),
+        "BF-SB": is_right(formed[:-1].sum(axis=0), word),
+        **{name: is_right(own @ formed[:-1], word) for name, own in weights.items()},
+        "BF-SB-OPT": can_be_right(formed[:-1], word),
+    }
+
+
+def _note_band(results: Results, row: str, band: int, heard: Heard, word: Said) -> None:
+    results.add(row, "Accuracy alone", not is_right(heard.formed[band], word), 1)
+    results.note(row, "Weight by equation 13", 100 * heard.weights["BF-SB-DW"][band])
+    results.note(row, "Weight for diffuse noise", 100 * heard.weights[DIFFUSE][band])
+
+
+def _clean(
+    models: BandModels, room: Room, material: Material, clips: dict[str, list[int]]
+) -> Results:
+    results, rng = Results("Single digits, clean", "Clips"), np.random.default_rng(0)
+    for row, chosen in clips.items():
+        dry, said = material.recital(chosen, PLACE.azimuth_deg, rng)
+        centre = _at_centre(room, dry, rng)
+        for word in said:
+            *bands, full = models.likelihoods(_around(centre, word))
+            named = {"Full band": full, **{f"Band {n}": band for n, band in enumerate(bands, 1)}}
+            for system, likelihoods in (named | {"Combined": np.sum(bands, axis=0)}).items():
+                results.add(f"{row} ({len(said)})", system, not is_right(likelihoods, word), 1)
+    return results
 
 
 def experiments(
-    sampler: UtteranceSampler, material: Material, utterances: int, tests: int
+    sampler: MostlyDigits, material: Material, utterances: int, tests: int
 ) -> list[Results]:
-    clean = Results("Single digits, clean", "")
     in_band = Results("Single digits in band-limited noise", "SNR in the band, dB")
     in_office = Results("Single digits in office noise", "SNR, dB")
-    by_band = Results("The beam's bands, each alone", "SNR, dB")
-    profile, rng = load_profile("nested11"), np.random.default_rng(0)
-    room = Room(profile.positions_m, [PLACE], NOISE_SOURCES, RT60_S, rng)
-    models, designer = Models(sampler, room, utterances), Designer(geometry_of(profile))
-    digits = [index for index, (_, words) in enumerate(material.strings) if len(words) == 1]
-    for chosen in track(list(batches(digits, tests, DIGITS_IN_A_STREAM)), "Second paper"):
+    by_band, rng = Results("The beam's bands, over all SNRs", "Band"), np.random.default_rng(0)
+    room = Room(PROFILE.positions_m, [PLACE, *MACHINES, *BABBLE], 0, RT60_S, rng)
+    models = BandModels(_practice(sampler, room, rng) for _ in range(utterances))
+    clips = defaultdict[str, list[int]](list, Whole=[])
+    for index, (path, words) in enumerate(material.strings):
+        if len(words) == 1:
+            clips["Whole" if is_whole(read_clip(path)) else "Cut off or noisy"].append(index)
+    if not clips["Whole"]:
+        raise InputError("no single digit in the dev split begins and ends quietly; add some")
+    for chosen in track(list(batches(clips["Whole"], tests, DIGITS_IN_A_STREAM)), "Second paper"):
         dry, said = material.recital(chosen, PLACE.azimuth_deg, rng)
         speech = room.hear(0, dry)
-        centre = spectra_of(capsules(speech[[CENTRE]], HISS_DB, -10, rng))[:, 0]
-        for word in said:
-            *bands, full = models.likelihoods(centre[frames_of(word)])
-            named = {"Full band": full, **{f"Band {n}": band for n, band in enumerate(bands, 1)}}
-            for system, likelihoods in (named | {"Combined": np.sum(bands, axis=0)}).items():
-                clean.add(system, 0, not is_right(likelihoods, word), 1)
         noises = _band_noise(speech, said, rng), _office_noise(room, material, len(dry), rng)
-        for results, noise in zip((in_band, in_office), noises, strict=True):
-            for snr_db in SNRS_DB:
-                samples = capsules(speech + noise * 10 ** (-snr_db / 20), HISS_DB, -10, rng)
-                for index, (verdicts, weights, alone) in enumerate(
-                    _judged(models, designer, samples, said)
-                ):
-                    for system, verdict in verdicts.items():
-                        results.add(system, snr_db, not verdict, 1)
-                    named_bands = {f"Office noise, band {b + 1}": b for b in range(BANDS)}
-                    for name, band in (
-                        named_bands if results is in_office else {"The noisy band": index % BANDS}
-                    ).items():
-                        by_band.add(f"{name}: weight", snr_db, 1 - weights[band], 1)
-                        by_band.add(f"{name}: accuracy", snr_db, not alone[band], 1)
-                results.add_default(snr_db, samples, profile, said)
-    return [clean, in_band, in_office, by_band]
+        for (results, noise), snr_db in product(
+            zip((in_band, in_office), noises, strict=True), SNRS_DB
+        ):
+            samples = capsules(speech + noise * 10 ** (-snr_db / 20), HISS_DB, -10, rng)
+            for index, heard in enumerate(_heard(models, samples, said)):
+                for system, verdict in _verdicts(heard, said[index]).items():
+                    results.add(system, snr_db, not verdict, 1)
+                bands = {f"Office noise, band {band + 1}": band for band in range(BANDS)}
+                rows = bands if results is in_office else {"The noisy band": index % BANDS}
+                for row, band in rows.items():
+                    _note_band(by_band, row, band, heard, said[index])
+            results.add_default(snr_db, samples, PROFILE, said)
+    return [_clean(models, room, material, clips), in_band, in_office, by_band]

@@ -13,6 +13,7 @@ from rtarray.acoustic.phones import SILENCE_CLASS
 from rtarray.acoustic.spectrogram import INPUTS, MEL_HOP, spectrogram
 from rtarray.acoustic.vocabulary import NUMBER_WORDS
 from rtarray.frontend.echo import EchoCanceller
+from rtarray.frontend.features.enhanced import EnhancedFeatures
 from rtarray.frontend.spatial.geometry import degrees_apart
 from rtarray.frontend.stft import (
     BLOCK,
@@ -63,7 +64,7 @@ def cut_utterance(
 class LabelledTrack:
     first_frame: int
     features: np.ndarray  # (frames, width)
-    beam: np.ndarray  # empty, if the method needs none
+    beam: np.ndarray  # empty, for the papers' methods
     classes: np.ndarray  # (frames,)
     owners: np.ndarray  # (frames,): the index of the talker, NOBODY or UNSURE
 
@@ -83,6 +84,7 @@ class LabelledTrack:
 def labelled_tracks(scene: Scene, method_name: str) -> list[LabelledTrack]:
     method, blocks = method_named(method_name), len(scene.samples) // BLOCK
     stft, front = Stft(scene.geometry.mics), method.features(scene.geometry)
+    with_beam = isinstance(front, EnhancedFeatures)  # the second pass learns from no others
     truth = [frame_classes(list(chain(*turns)), blocks * BLOCK_FRAMES) for _, turns in scene.said]
     canceller, mics = EchoCanceller(scene.geometry.mics, 1), list(range(scene.geometry.mics))
     pieces, firsts = defaultdict[int, list[tuple[np.ndarray, ...]]](list), dict[int, int]()
@@ -103,7 +105,7 @@ def labelled_tracks(scene: Scene, method_name: str) -> list[LabelledTrack]:
                 unclaimed = apart[:, who].min() >= NEAR_DEG and apart[index, who] < FAR_DEG
                 who = UNSURE if unclaimed or apart[index, who] < NEAR_DEG else NOBODY
                 classes = np.full(frames, IGNORED if who == UNSURE else SILENCE_CLASS, np.int8)
-            sound = front.sound(talker, frames) if method.needs_beams else np.zeros((0, 1), "F")
+            sound = front.sound(talker, frames) if with_beam else np.zeros((0, 1), "F")
             firsts.setdefault(talker.id, end - frames)
             pieces[talker.id].append((features, sound, classes, np.full(frames, who)))
     tracks = []

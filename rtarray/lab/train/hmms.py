@@ -22,6 +22,7 @@ from rtarray.lab.progress import track
 from rtarray.lab.train.targets import frame_at
 
 MOST_TOKENS = 2000  # of one word, phone or pause
+LEAST_VARIANCE = 1e-3  # without it, features on their floor would leave a Gaussian none
 FEWEST_FRAMES = 20  # for each Gaussian
 Cut = tuple[str, int, int]  # a digit word, a phone of another word, or silence; and its frames
 
@@ -70,7 +71,9 @@ def _segmental(tokens: list[np.ndarray], states: int, mixes: int) -> GMMHMM:
     path = np.concatenate([np.arange(length) * states // length for length in lengths])
     hmm.startprob_ = np.eye(states)[0]
     for size in (1, 2, 4, mixes) if states > 1 else (mixes,):
-        mixture = GaussianMixture(size, covariance_type="diag", max_iter=12, random_state=0)
+        mixture = GaussianMixture(
+            size, covariance_type="diag", reg_covar=LEAST_VARIANCE, max_iter=12, random_state=0
+        )
         fitted = [clone(mixture).fit(frames[path == state]) for state in range(states)]
         parameters = [
             np.array([getattr(f, key) for f in fitted])

@@ -5,11 +5,13 @@ weighted sum is then trained on the same losses as the network, with a correctio
 """
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch.nn import functional
 
 from rtarray.acoustic import phones
@@ -17,35 +19,33 @@ from rtarray.acoustic.bands import LAYERS, SIDE, TAPS, contexts, weights_of, wit
 from rtarray.acoustic.model import Model
 from rtarray.acoustic.network import STRIDE
 from rtarray.acoustic.rules import Rules
-from rtarray.acoustic.units import SILENCE, Graph
+from rtarray.acoustic.units import SILENCE, Graph, Unit
 from rtarray.acoustic.vocabulary import WORDS
-from rtarray.frontend.features.subband import BAND_OF, BANDS
-from rtarray.frontend.microphones import geometry_of
-from rtarray.lab.data.corpus import load_noise, load_speech
+from rtarray.frontend.features.subband import BAND_OF, BANDS, CEPSTRUM_BANDS
+from rtarray.lab.data.corpus import load_noise
 from rtarray.lab.progress import track
-from rtarray.lab.simulate.scenes import SceneGenerator
-from rtarray.lab.simulate.utterances import UtteranceSampler
 from rtarray.lab.train.auto import FILLER_IN_TRAINING, digit_loop
-from rtarray.lab.train.batches import batch
+from rtarray.lab.train.band_scenes import MostlyDigits, MostlyNested, OneBandDrowned
+from rtarray.lab.train.batches import Shard, excerpts, is_digit
+from rtarray.lab.train.digit_speech import digit_speech
 from rtarray.lab.train.examples import read_examples, simulated_examples
 from rtarray.lab.train.fitting import frame_loss
 from rtarray.lab.train.hmms import Cut, Example, fit_hmms
+from rtarray.lab.train.muon import Muon
 from rtarray.lab.train.sequence_loss import sequence_loss
-from rtarray.profile import load_profile
 
-MIXES = 12
-START_ROOMS = 25  # that hmmlearn sees
-HIDDEN, DROPOUT = 192, 0.1
-RATES = (0.01, 0.002)  # for the mixtures, and for the layers
+MIXES = 4
+START_ROOMS = 12  # that hmmlearn sees
+HIDDEN, DROPOUT = 256, 0.1
+BATCH, FRAMES, DIGIT_SHARE = 48, 112, 0.6
+RATES = (0.01, 0.005)  # for the mixtures, and for the layers
+WEIGHT_DECAY = 0.2
 JITTER = 0.1  # without it, features on their floor would have no variance
 COLOUR = 0.5  # the spread of each cepstrum's offset, for other microphones and voices
+RIPPLE = 0.3  # likewise, from frame to frame
 FILLER_WEIGHTS = (-10.0, -2.0)
-RULES = Rules(
-    alone=(0.3, 0.33),
-    in_sentence=(0.55, 0.4),
-    dominance_weight=0.25,
-    calibration=(1.3, 2.0),
-)
+WORD_ENTRY = -7.0  # most excerpts in training hold a digit, and most of what is heard does not
+RULES = Rules(calibration=(1.3, 2.0), least_agreement=0.1)
 COLUMN_BANDS = np.tile(BAND_OF, 3)
 _NAME_OF = [
     *(word for word in WORDS for _ in phones.CLASSES_OF[word]),
@@ -61,7 +61,7 @@ def _cuts(classes: np.ndarray) -> list[Cut]:
     return [(str(names[a]), a, min(b, a + 40)) for a, b in pairwise(edges) if names[a]]
 
 
-def _likeliest(shards: list[tuple[np.ndarray, np.ndarray]]) -> list[list[np.ndarray]]:
+def _likeliest(shards: list[Shard]) -> list[list[np.ndarray]]:
     """For each band: weights, means and variances, with the states in the order of `targets`."""
     rng, whole, sets = np.random.default_rng(0), [], []
     for features, classes in shards:
@@ -98,9 +98,10 @@ class _Band(torch.nn.Module):
 
     def forward(self, vectors: torch.Tensor, around: torch.Tensor) -> torch.Tensor:
         first, second, last = self.layers
-        hidden = second(first((around.flatten(-2) - self.offset) * self.gain).relu()).relu()
-        hidden = hidden * functional.dropout(torch.ones_like(hidden[:, :1]), DROPOUT)
-        x = (vectors - self.centre) / self.spread + last(hidden)
+        with torch.autocast("cpu", enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+            hidden = second(first((around.flatten(-2) - self.offset) * self.gain).relu()).relu()
+            correction = last(hidden * functional.dropout(torch.ones_like(hidden[:, :1]), DROPOUT))
+        x = (vectors - self.centre) / self.spread + correction
         precisions = self.log_precisions.exp()
         matrix = torch.cat([-precisions / 2, precisions * self.means], dim=2)
         bias = self.peaks - (precisions * self.means**2).sum(dim=2) / 2
@@ -131,17 +132,32 @@ class _Band(torch.nn.Module):
         }
 
 
-def refined(shards: list[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str, np.ndarray]:
+def _batch(shards: list[Shard], rng: np.random.Generator) -> tuple[np.ndarray, torch.Tensor]:
+    """Features (frames, excerpts, width), and the classes but for SIDE frames at either end. The
+    excerpts are short, and most hold a digit, as silence is soon learnt.
+    """
+    centres = []
+    for shard in (shards[index] for index in rng.integers(len(shards), size=BATCH)):
+        tried = rng.integers(len(shard[1]), size=50 if rng.random() < DIGIT_SHARE else 1)
+        centres.append((shard, tried[np.argmax(is_digit(shard[1][tried]))]))
+    values, classes = excerpts(centres, FRAMES, rng)
+    features = values.numpy().swapaxes(0, 1)
+    cepstra = features[..., : len(CEPSTRUM_BANDS)]
+    cepstra += rng.normal(0, COLOUR, cepstra[0].shape) + rng.normal(0, RIPPLE, cepstra.shape)
+    return features, classes[:, SIDE:-SIDE]
+
+
+def refined(shards: list[Shard], steps: int) -> dict[str, np.ndarray]:
+    torch.manual_seed(0)
     sets = [_Band(*mixtures) for mixtures in _likeliest(shards[:START_ROOMS])]
     log_scale, rng = torch.nn.Parameter(torch.tensor(-0.5)), np.random.default_rng(0)
-    layers = [parameter for band in sets for parameter in band.layers.parameters()]
+    matrices = [layer.get_parameter("weight") for band in sets for layer in band.layers]
+    biases = [layer.get_parameter("bias") for band in sets for layer in band.layers]
     mixtures = [parameter for band in sets for parameter in band.parameters(recurse=False)]
-    optimiser = torch.optim.Adam([{"params": [*mixtures, log_scale]}, {"params": layers}])
+    optimisers = torch.optim.Adam([*mixtures, *biases, log_scale]), Muon(matrices, 0, WEIGHT_DECAY)
     graph, other = Graph(digit_loop(FILLER_IN_TRAINING)), phones.SILENCE_CLASS + 1
     for step in track(range(steps), "Refining"):
-        excerpts, classes = batch(shards, rng)
-        features, classes = excerpts.numpy().swapaxes(0, 1), classes[:, SIDE:-SIDE]
-        features[..., :-BANDS] += rng.normal(0, COLOUR, features[0, :, :-BANDS].shape)
+        features, classes = _batch(shards, rng)
         vectors = torch.from_numpy(with_slopes(features).swapaxes(0, 1))
         weights = torch.from_numpy(
             weights_of(features[SIDE:-SIDE:STRIDE, :, -BANDS:]).swapaxes(0, 1)
@@ -160,21 +176,35 @@ def refined(shards: list[tuple[np.ndarray, np.ndarray]], steps: int) -> dict[str
         loss = frame_loss(logits, classes.clamp(max=other)) + 2 * sequence_loss(
             logits, classes, graph
         )
-        optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
-        for group, rate in zip(optimiser.param_groups, RATES, strict=True):
-            group["lr"] = rate * min(1, (step + 1) / 30, 1.5 * (1 - step / steps))
-        optimiser.step()
+        share = min(1, (step + 1) / 30, 1.5 * (1 - step / steps))
+        for optimiser, rate in zip(optimisers, RATES, strict=True):
+            optimiser.param_groups[0]["lr"] = share * rate
+            optimiser.step()
+            optimiser.zero_grad()
     arrays = {f"{k}{b}": t.numpy() for b, band in enumerate(sets) for k, t in band.export().items()}
     return arrays | {"bands": BAND_OF, "scale": log_scale.detach().exp().numpy()}
 
 
+def units() -> tuple[Unit, ...]:
+    loop = digit_loop(FILLER_WEIGHTS)
+    return tuple(replace(unit, entry=WORD_ENTRY) if unit.name in WORDS else unit for unit in loop)
+
+
 def train(
-    work: Path, speech: list[Path], noise: Sequence[Path] = (), rooms: int = 110, steps: int = 1700
+    work: Path, speech: list[Path], noise: Sequence[Path] = (), rooms: int = 120, steps: int = 2800
 ) -> Model:
-    noises, said = load_noise(noise, "train"), load_speech(speech, "train", work)
-    generator = SceneGenerator(
-        UtteranceSampler(said), noises, geometry_of(load_profile("nested11"))
-    )
-    shards = list(map(read_examples, simulated_examples(lambda: generator, "subband", work, rooms)))
-    return Model("subband", digit_loop(FILLER_WEIGHTS), RULES, refined(shards, steps))
+    @cache
+    def sampler() -> MostlyDigits:
+        return MostlyDigits(digit_speech(speech, work))
+
+    (drowned := work / "drowned").mkdir(exist_ok=True)
+    noises, third = load_noise(noise, "train"), rooms // 3
+    paths = [
+        *simulated_examples(
+            lambda: MostlyNested(sampler(), noises), "subband", work, rooms - third
+        ),
+        *simulated_examples(lambda: OneBandDrowned(sampler()), "subband", drowned, third),
+    ]
+    arrays = refined(list(map(read_examples, paths)), steps)
+    return Model("subband", units(), RULES, arrays)
