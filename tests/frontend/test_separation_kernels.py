@@ -6,8 +6,9 @@ import scipy.signal
 from support import complex_noise, line, unsplit
 
 from rtarray.frontend import stft
-from rtarray.frontend.spatial import beamformer, dereverberation, mixture
+from rtarray.frontend.spatial import beamformer, dereverberation, mixture, separation
 from rtarray.frontend.spatial.geometry import Geometry, Place, split
+from rtarray.frontend.spatial.geometry import unsplit as geometry_unsplit
 from rtarray.simd.vector import SPLIT, aligned
 
 BINS = 32
@@ -156,3 +157,27 @@ def test_mixture():
             "tkf,tif,tjf->kfij", mics * posterior / q, z, z.conj()
         )
         n = forgetting * n + posterior.sum(axis=0)
+
+
+def test_carrying_turns_matrices_and_weights_with_the_steering():
+    rng, geometry = np.random.default_rng(0), Geometry(line(3, 0.05))
+    old, new = (geometry.steering(Place(deg), BINS) for deg in (40, 55))
+    x = complex_noise(rng, 3, BINS)
+    covariance, weights = split(x[:, None] * x.conj())[None], split(x)
+    separation._carry(split(old), split(new), covariance, weights)
+    moved, lower = x * new / old, np.tril_indices(3)
+    np.testing.assert_allclose(geometry_unsplit(weights), moved, atol=1e-4)
+    literal = moved[:, None] * moved.conj()
+    np.testing.assert_allclose(geometry_unsplit(covariance[0])[lower], literal[lower], atol=1e-4)
+
+
+def test_a_frames_rise_is_its_power_over_a_floor_that_loud_frames_hardly_lift():
+    bins = separation.PRESENCE_BINS
+    powers = np.random.default_rng(0).exponential(100, (30, bins)).astype(np.float32)
+    powers[20:25] *= 50
+    floor, summed, weight = aligned((2, bins)), 0, 0
+    for frame in powers:
+        literal = max(1, np.mean(frame * weight / summed)) if weight else 1
+        assert separation._rise(frame, floor) == pytest.approx(literal, rel=1e-3)
+        summed = separation.FLOOR_FORGETTING * summed + frame / literal
+        weight = separation.FLOOR_FORGETTING * weight + 1 / literal

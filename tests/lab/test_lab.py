@@ -3,9 +3,11 @@
 import csv
 import shutil
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from support import DEMO, ROOT, SHARED, require
 
 from rtarray.acoustic import phones
@@ -195,6 +197,25 @@ def test_simulate_then_evaluate(processes, folder):
     (scores,) = processes.json("evaluate", made.stdout.strip(), *array, "--method", "evidence")
     assert scores["digit_error_pct"]["value"] < 50
     assert "not empty" in processes.refusal("simulate", folder / "out", *array, "--speech", speech)
+
+
+@pytest.mark.parametrize("option", [("--loudspeaker", 15), ("--walk", 30), ("--turn", 30)])
+def test_simulated_devices_talk_and_move(option, processes, folder):
+    rows = ["path\ttext", f"{DATA}/3590.flac\t3590", f"{DATA}/prose.flac\twe went to market"]
+    given = ("--speech", manifest(folder, "\n".join(rows)), "--recordings", 1, "--strings", 3)
+    given += ("--rt60", 0.15, "--apart", 120, *option)
+    array = ("--array", "respeaker-usb-4")
+    made = Path(processes.run("simulate", folder / "out", *array, *given).stdout.strip())
+    loopback = soundfile.read(folder / "out/000.wav")[0][:, 5]
+    azimuths = {line.split("\t")[4] for line in made.read_text().splitlines()[1:]}
+    assert (loopback.any(), len(azimuths)) == (
+        (True, 1) if "--loudspeaker" in option else (False, 3)
+    )
+    (scores,) = processes.json("evaluate", made, *array)
+    assert (
+        scores["digit_error_pct"]["value"] < 35
+    )  # the first string may be cut by the first prompt
+    assert scores["wrong_pct"]["value"] == 0
 
 
 @pytest.fixture

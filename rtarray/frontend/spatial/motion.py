@@ -22,8 +22,8 @@ HEARD_S = 0.3
 AROUND = 2.5  # times the votes on the quieter flank, which do not count as heard
 LEAD_VOTES = 100.0  # how many votes back the comparison remembers
 LEAST_LEAD, MOVING_LEAD = -1.0, 2.0
-# Once someone has stood for that many votes, standing's count for more, and the lead sinks further.
-SETTLING_VOTES, INERTIA, SETTLED_LEAD = 300.0, 0.15, -3.0
+# Once someone has stood that long, standing's votes count for more, and the lead sinks further.
+SETTLING_S, INERTIA, SETTLED_LEAD = 20.0, 0.15, -3.0
 STANDING, MOVING, SPEED, VARIANCE, COVARIANCE, SPEED_VARIANCE = range(6)
 LEAD, HEARD, STOOD, STEP_DEG = range(6, 10)
 
@@ -65,7 +65,7 @@ def advance(
     course[HEARD] = max(0.0, course[HEARD] * (1 - BLOCK_S / HEARD_S) + hits - AROUND * around)
     activity = _activity(course[HEARD], faint)
     _correct(course, moment / (mass + 1e-9), mass * activity)
-    course[STOOD] = min(1.0, course[STOOD] + activity * mass / SETTLING_VOTES) * (not is_moving)
+    course[STOOD] = min(1.0, course[STOOD] + BLOCK_S / SETTLING_S) * (not is_moving)
     gained = activity * (hits - standing_hits * (1 + INERTIA * course[STOOD]))
     lead = course[LEAD] * math.exp(-mass / LEAD_VOTES) + gained
     course[LEAD] = max(lead, LEAST_LEAD + SETTLED_LEAD * course[STOOD])

@@ -1,7 +1,7 @@
 """Test recordings of a user's own array, with a manifest of what is said in them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -131,7 +131,7 @@ def render(
     middle_deg = places[0].azimuth_deg + profile.azimuth_offset_deg
     dry, said = material.recital(chosen, middle_deg, rng)
     said = [
-        replace(s, azimuth_deg=round(float(middle_deg + walk.offset_deg(s.end_s)) % 360, 1))
+        s._replace(azimuth_deg=round(float(middle_deg + walk.offset_deg(s.end_s)) % 360, 1))
         for s in said
     ]
     mix = room.hear(0, dry)

@@ -82,7 +82,7 @@ class Room:
         parts = track[None]
         if source in self.walks:
             parts = parts * self.walks[source].shares(np.arange(len(track)) / RATE_HZ)
-        image = sum(
+        image: np.ndarray = sum(  # type: ignore[assignment]
             scipy.signal.oaconvolve(part[None], responses[:, point], axes=1)
             for point, part in enumerate(parts)
         )
