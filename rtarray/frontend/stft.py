@@ -114,8 +114,9 @@ def _synthesise(spectra: np.ndarray, tail: np.ndarray, work: np.ndarray) -> np.n
     for n in range(len(tail)):
         samples[n] = tail[n]
     for t in range(len(spectra)):
-        for f in range(min(spectra.shape[1], WINDOW // 2 + 1)):
-            padded[f] = spectra[t, f]
+        given = spectra[t]
+        for f in range(np.uint64(min(len(given), WINDOW // 2 + 1))):
+            padded[f] = given[f]
         padded[0], padded[WINDOW // 2] = padded[0].real, padded[WINDOW // 2].real
         for v in range(VECTORS + 1):
             store(work, (1, v), conj(load(padded, (v * LANES,))))

@@ -1,8 +1,9 @@
 """Covariances from masks, distortionless weights from covariances, and beams from weights."""
 
+from typing import Any
+
 import numpy as np
 
-from rtarray.frontend.spatial.geometry import unsplit
 from rtarray.frontend.spatial.matrices import (
     accumulate,
     factorise,
@@ -13,7 +14,7 @@ from rtarray.frontend.spatial.matrices import (
     solve,
 )
 from rtarray.frontend.stft import BLOCK_FRAMES
-from rtarray.simd.cache import kernel
+from rtarray.simd.cache import helper, kernel
 from rtarray.simd.vector import LANES, SPLIT, conj, fill, load, power, real, sqrt, store
 
 ANCHOR = 0.5  # the pull of the cautious beam on a learnt one
@@ -92,21 +93,29 @@ def mean_power(spectra: np.ndarray, bins: int) -> np.ndarray:
     return out
 
 
+@helper
+def _steered(spectra: np.ndarray, weights: np.ndarray, t: int, tile: int) -> Any:
+    summed = fill(0j)
+    for m in range(weights.shape[1]):
+        summed += conj(load(weights, (tile, m))) * load(spectra, (t, m, tile * LANES))
+    return summed
+
+
 @kernel
 def beam_power(spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """|w^H x|^2, (frames, bins)."""
-    tiles, mics = weights.shape
-    out = np.empty((len(spectra), tiles * LANES), np.float32)
+    out = np.empty((len(spectra), len(weights) * LANES), np.float32)
     for t in range(len(spectra)):
-        for tile in range(tiles):
-            beam = fill(0j)
-            for m in range(mics):
-                beam += conj(load(weights, (tile, m))) * load(spectra, (t, m, tile * LANES))
-            store(out, (t, tile * LANES), power(beam))
+        for tile in range(len(weights)):
+            store(out, (t, tile * LANES), power(_steered(spectra, weights, t, tile)))
     return out
 
 
+@kernel
 def beam(spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """w^H x, (frames, bins)."""
-    conjugates = unsplit(weights).conj()
-    return np.asarray((conjugates * spectra[..., : conjugates.shape[1]]).sum(axis=1))
+    out = np.empty((len(spectra), len(weights) * LANES), np.complex64)
+    for t in range(len(spectra)):
+        for tile in range(len(weights)):
+            store(out, (t, tile * LANES), _steered(spectra, weights, t, tile))
+    return out

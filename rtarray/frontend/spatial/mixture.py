@@ -18,6 +18,7 @@ from rtarray.simd.vector import (
     larger,
     load,
     power,
+    prefetch,
     real,
     sqrt,
     store,
@@ -70,6 +71,7 @@ def classify(
                 for j in range(i + 1):
                     prior = load(direct, (i,)) * conj(load(direct, (j,)))
                     prior += spread * load(diffuse, (tile, i, j)) + white * (i == j)
+                    prefetch(scatter, (slot, 0, tile + 1, i, j))
                     learnt = load(scatter, (slot, 0, tile, i, j))
                     store(shape, (i, j), (learnt + belief * prior) * share)
             factorise(shape, fill(2e-5), factor)

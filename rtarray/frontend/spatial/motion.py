@@ -70,7 +70,7 @@ def advance(
     lead = course[LEAD] * math.exp(-mass / LEAD_VOTES) + gained
     course[LEAD] = max(lead, LEAST_LEAD + SETTLED_LEAD * course[STOOD])
 
-    held = circle_votes.sum() + near.sum() + 1e-9
+    held = sum(near, np.float32(0)) + sum(circle_votes, np.float32(0)) + 1e-9
     kept = min(1.0, (WALKING_VOTES if is_moving else STANDING_VOTES) / held)
     for c in range(len(near)):
         circle_votes[c] = kept * (circle_votes[c] + near[c])

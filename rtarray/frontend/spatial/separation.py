@@ -19,12 +19,25 @@ from rtarray.frontend.spatial.slots import SLOTS, TalkerSlots
 from rtarray.frontend.spatial.talkers import Talker, Tracker
 from rtarray.frontend.stft import BINS, BLOCK_FRAMES, BLOCK_S
 from rtarray.simd.cache import kernel
-from rtarray.simd.vector import LANES, SPLIT, aligned, conj, fill, larger, load, sqrt, store, total
+from rtarray.simd.vector import (
+    LANES,
+    SPLIT,
+    aligned,
+    conj,
+    fill,
+    larger,
+    load,
+    prefetch,
+    sqrt,
+    store,
+    total,
+)
 
 REWIND_BLOCKS = 10  # a new talker is heard from one to two times this far back
 # Per block. A mover's echoes change, and so does what everyone else must avoid.
 TARGET_FORGETTING, MOVING_TARGET_FORGETTING = np.exp(-BLOCK_S / np.array([20.0, 0.6]))
 NOISE_FORGETTING, MOVING_NOISE_FORGETTING = np.exp(-BLOCK_S / np.array([3.0, 1.2]))
+_STANDING_FORGETTINGS = np.array([NOISE_FORGETTING] + [TARGET_FORGETTING] * (SLOTS - 1))
 MOVING_CLASS_FORGETTING = 0.93
 # Weights from the direct path must bear its errors. Those from a learnt steering vector need not.
 CAUTIOUS_LOADING, LOADING = 1e-3, 1e-5
@@ -63,8 +76,11 @@ class Separator:
         self._matrices = aligned((3, SLOTS, 3, tiles, mics, mics), SPLIT).view(np.float32)
         self._counts = aligned((3, SLOTS, BINS))
         self._loadings, self._floors = np.zeros(SLOTS), aligned((SLOTS, 2, PRESENCE_BINS))
-        self._present = self._matrices[0].view(SPLIT)
+        self._states = self._matrices.view(SPLIT)
+        self._present = self._states[0]
         self._blocks = 0
+        # Or it would be loaded or compiled only when somebody first moves.
+        _carry(*self.slots.steering[:2], self._present[0, :2], self.weights[0])
 
     def push(self, spectra: np.ndarray) -> Separated:
         """One block, (BLOCK_FRAMES, mics, bins)."""
@@ -87,15 +103,15 @@ class Separator:
             classify(*heard, self._diffuse, self._counts[0])
             turn = -1 if start == 0 and newcomers else block % SOLVE_EVERY
             _learn(*heard, turn, self._loadings, forgettings, self._floors, self.weights)
-        self._loadings = self._loadings * YOUNG_FORGETTING + 1e-12
+        for slot in slots.slot_of.values():
+            self._loadings[slot] = self._loadings.item(slot) * YOUNG_FORGETTING + 1e-12
         return Separated(past, masks, newcomers)
 
     def _follow_movers(self) -> np.ndarray:
         """Carry what is known of them along. Returns each target's forgetting; slot 0's is that of
         every noise.
         """
-        forgettings = np.full(SLOTS, TARGET_FORGETTING)
-        forgettings[0] = NOISE_FORGETTING
+        forgettings = _STANDING_FORGETTINGS.copy()
         for talker, slot in self.slots.slot_of.items():
             if talker.speed and slot in self.slots.former_steering:
                 steerings = self.slots.former_steering[slot], self.slots.steering[slot]
@@ -119,13 +135,26 @@ class Separator:
         return block
 
     def _copy_state(self, source: int, target: int) -> None:
-        for slot in self.slots.in_use:
-            self._matrices[target, slot] = self._matrices[source, slot]
+        _copy_lower(self.slots.in_use, self._states[source], self._states[target])
         self._counts[target] = self._counts[source]
 
 
 def _saved_at(block: int) -> int:
     return 1 + block // REWIND_BLOCKS % 2
+
+
+@kernel
+def _copy_lower(slots: np.ndarray, source: np.ndarray, target: np.ndarray) -> None:
+    _, kinds, tiles, mics, _ = source.shape
+    for slot in slots:
+        for kind in range(kinds):
+            for tile in range(tiles):
+                for i in range(mics):
+                    for j in range(i + 1):
+                        prefetch(source, (slot, kind, tile + 1, i, j))
+                        prefetch(target, (slot, kind, tile + 1, i, j))
+                        at = slot, kind, tile, i, j
+                        store(target, at, load(source, at))
 
 
 @kernel

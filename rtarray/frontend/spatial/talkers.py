@@ -91,7 +91,8 @@ class Tracker:
         self._retire()
         for index in peaks:
             # A peak that is sinking may be the trail of one who has moved on.
-            if self._prominence[index] > before[index] and self._admit(index):
+            now = self._prominence.item(index)
+            if now < BIRTH_VOTES or (now > before.item(index) and self._admit(index)):
                 break
 
     def _gap(self, to: float, start: float) -> float:
@@ -109,8 +110,11 @@ class Tracker:
                 talker.course, votes, self._voter.wraps, faint, talker.circle_votes
             )
         talker.age += 1
-        own = (peak for peak in peaks if self._apart(peak, talker.peak_index) <= OWN)
-        prominence = next((float(self._prominence[peak]) for peak in own), 0.0)
+        prominence, expected = 0.0, talker.peak_index
+        for peak in peaks:
+            if abs(self._gap(peak, expected)) <= OWN:
+                prominence = self._prominence.item(peak)
+                break
         fade_s = MOVING_FADE_S if talker.speed else FADE_S
         talker.strength = max(prominence, talker.strength * math.exp(-BLOCK_S / fade_s))
         talker.record += (prominence - talker.record) * BLOCK_S / RECORD_S
@@ -133,8 +137,9 @@ class Tracker:
             for talker in self.talkers
             if talker.strength > RETIREMENT_VOTES
             and not any(
-                other.claim > talker.claim and self._apart(talker.index, other.index) < APART - 2
+                other.claim > talker.claim
                 for other in self.talkers
+                if other is not talker and self._apart(talker.index, other.index) < APART - 2
             )
         ]
 
@@ -152,7 +157,7 @@ class Tracker:
         strength = float(self._prominence[index])
         apart = {talker: self._apart(index, talker.peak_index) for talker in self.talkers}
         rivals = [talker for talker in self.talkers if apart[talker] < APART]
-        if strength < BIRTH_VOTES or any(apart[rival] <= OWN for rival in rivals):
+        if any(apart[rival] <= OWN for rival in rivals):
             return False
         lost = [talker for talker in self.talkers if talker.is_under_way and talker.silent_s]
         if lost and apart[found := min(lost, key=apart.__getitem__)] < STRIDE:
