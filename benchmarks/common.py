@@ -6,7 +6,9 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from itertools import islice, product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pocketsphinx
@@ -24,6 +26,10 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from virtual_array import VirtualArray
 
 RTARRAY = (sys.executable, "-m", "rtarray")
+# The first checks of the channels end with ten seconds of speech. Later ones are ever rarer.
+SETTLED_S, WATCHED_S = 14, 22
+NAMES = "red blue green tall short old new east west top".split()
+PHRASES = ["{number}", *(" ".join(w) + " [please]" for w in islice(product(NAMES, repeat=3), 999))]
 
 
 def strings_of(manifest):
@@ -41,8 +47,12 @@ def scene(material, array, talkers, strings=8, seed=0):
     return render(profile, material, chosen, Conditions(rivals=talkers - 1, apart_deg=35), rng)
 
 
-def saved(path, samples):
-    soundfile.write(path, samples, RATE_HZ, "PCM_16")
+def resampled(samples, rate_hz):
+    return samples if rate_hz == RATE_HZ else soxr.resample(samples, RATE_HZ, rate_hz)
+
+
+def saved(path, samples, rate_hz=RATE_HZ):
+    soundfile.write(path, resampled(samples, rate_hz), rate_hz, "PCM_16")
     return path
 
 
@@ -100,8 +110,8 @@ def command_cost(*arguments):
 
 def virtual_card(folder, samples, rate_hz=RATE_HZ):
     """The tests' own, called "array", which loops samples of RATE_HZ at `rate_hz`."""
-    samples = samples if rate_hz == RATE_HZ else soxr.resample(samples, RATE_HZ, rate_hz)
-    return VirtualArray(Path(folder), np.rint(32767 * samples.clip(-1, 1)), rate_hz)
+    whole = np.rint(32767 * resampled(samples, rate_hz).clip(-1, 1))
+    return VirtualArray(Path(folder), whole, rate_hz)
 
 
 def family(process):
@@ -143,6 +153,24 @@ def wait_for(subscriber, is_it):
     while not is_it(event := subscriber.receive(120) or sys.exit("the daemon fell silent")):
         pass
     return event
+
+
+class Watched(NamedTuple):
+    cost: float  # CPU s/s
+    size_mb: float  # with shared pages divided among the processes
+    events: list
+
+
+def watched(folder, samples, array, rate_hz=RATE_HZ, options=()):
+    """All of the daemon's processes, on the virtual card."""
+    env, source = virtual_card(folder, samples, rate_hz).env, ("--device", "array", *options)
+    with daemon(folder, "--array", array, *source, env=env) as (process, subscriber):
+        start_s = wait_for(subscriber, lambda event: event.emitted_s > SETTLED_S).emitted_s
+        before, events = family_cpu_s(processes := family(process)), []
+        while (event := wait_for(subscriber, bool)).emitted_s < start_s + WATCHED_S:
+            events.append(event)
+        cost = (family_cpu_s(processes) - before) / (event.emitted_s - start_s)
+        return Watched(cost, sum(p.memory_full_info().pss for p in processes) / 1e6, events)
 
 
 def row(*cells):

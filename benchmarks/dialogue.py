@@ -15,7 +15,6 @@ import os
 import sys
 import tempfile
 import time
-from itertools import islice, product
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -23,7 +22,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import msgspec
 import numpy as np
 import soundfile
-from common import cpu_s, daemon, row, sphinx, wait_for
+from common import PHRASES, cpu_s, daemon, row, sphinx, wait_for
 
 import rtarray
 from rtarray.acoustic.vocabulary import DIGIT_OF
@@ -71,16 +70,9 @@ def chatter(rendered, _):
 
 
 def speed(rendered, folder):
-    wav, words = (
-        rendered / "talker-300/00.wav",
-        "red blue green tall short old new east west top".split(),
-    )
-    many = [" ".join(names) + " [please]" for names in islice(product(words, repeat=3), 999)]
-    finals(wav, phrases=["yes"])
-    for phrases in (["{number}", *many[:9]], ["{number}", *many]):
-        spent_s = min(cpu_s(lambda p=phrases: finals(wav, phrases=p)) for _ in range(2))
-        compiling_s = cpu_s(lambda p=phrases: Phrases(p))
-        row(len(phrases), "compiling, s", compiling_s, "s/s", spent_s / truth_of(wav)["seconds"])
+    wav = rendered / "talker-300/00.wav"
+    Phrases(["yes"])  # which loads their parser
+    row("Compiling 1,000 phrases, s", cpu_s(lambda: Phrases(PHRASES)))
     with daemon(folder, "--array", wav.with_suffix(".toml"), "--replay", wav) as (_, subscriber):
         wait_for(subscriber, lambda event: event.type == "talkers")
         waits_ms = []

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -19,29 +19,26 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import soundfile
 from common import (
+    PHRASES,
     command_cost,
     daemon,
-    family,
-    family_cpu_s,
     row,
     saved,
     through_python,
     virtual_card,
     wait_for,
+    watched,
     yardstick,
 )
 
 from rtarray.frontend.stft import RATE_HZ
 
-# The checks of the channels, which are made once, end with the first ten seconds of speech.
-SETTLED_S, WATCHED_S, LONG_S = 14, 22, 360
-WORDS = "red blue green tall short old new east west top".split()
-PHRASES = ["{number}", *(" ".join(w) + " [please]" for w in islice(product(WORDS, repeat=3), 999))]
+LONG_S = 360
 
 
 def first_stream(scene):
     wav = Path(sys.argv[1], scene, "00.wav")
-    return soundfile.read(wav, dtype="float32")[0], wav.with_suffix(".toml")
+    return soundfile.read(wav, 60 * RATE_HZ, dtype="float32")[0], wav.with_suffix(".toml")
 
 
 def offline(folder, peer):
@@ -61,35 +58,26 @@ def offline(folder, peer):
     yield "A thousand phrases, over ten", thousand / ten
 
 
-def watched(folder, samples, array, rate_hz, ages_s):
-    """All of the daemon's processes: CPU s/s, and MB with shared pages divided among them."""
-    env = virtual_card(folder, samples, rate_hz).env
-    with daemon(folder, "--array", array, "--device", "array", env=env) as (process, subscriber):
-        start_s = wait_for(subscriber, lambda event: event.emitted_s > SETTLED_S).emitted_s
-        before = family_cpu_s(processes := family(process))
-        while (event := wait_for(subscriber, bool)).emitted_s < start_s + WATCHED_S:
-            ages_s[event.type].append(event.age_s)
-        spent_s = family_cpu_s(processes) - before
-        size_mb = sum(p.memory_full_info().pss for p in processes) / 1e6
-    return spent_s / (event.emitted_s - start_s), size_mb
-
-
 def live(folder, peer):
     (samples, array), ages_s = first_stream("talker-300"), defaultdict(list)
-    cost, size_mb = watched(folder, samples, array, RATE_HZ, ages_s)
-    yield "Live, talker-300", (ratio := cost / peer())
-    yield "Memory of all processes, MB", size_mb
-    cost, _ = watched(folder, samples, array, 48_000, ages_s)
-    yield "Live at 48 kHz, over 16 kHz", cost / peer() / ratio
+
+    def ratio(samples, array, rate_hz=RATE_HZ):
+        before, seen = peer(), watched(folder, samples, array, rate_hz)
+        for event in seen.events:
+            ages_s[event.type].append(event.age_s)
+        sizes_mb.append(seen.size_mb)
+        return 2 * seen.cost / (before + peer())
+
+    sizes_mb = []
+    yield "Live, talker-300", (usual := ratio(samples, array))
+    yield "Live at 48 kHz, over 16 kHz", ratio(samples, array, 48_000) / usual
     hiss = np.random.default_rng(0).normal(0, 1e-3, samples.shape)
-    yield "Live, an empty room", watched(folder, hiss, array, RATE_HZ, ages_s)[0] / peer()
+    yield "Live, an empty room", ratio(hiss, array)
     for scene in ("chatter", "office-noise", "prompt"):
-        yield f"Live, {scene}", watched(folder, *first_stream(scene), RATE_HZ, ages_s)[0] / peer()
+        yield f"Live, {scene}", ratio(*first_stream(scene))
+    yield "Memory of all processes in talker-300, MB", sizes_mb[0]
     for kind in ("partial", "final"):
-        yield (
-            f"From the card to a {kind}, ms: 99th percentile",
-            1000 * np.percentile(ages_s[kind], 99),
-        )
+        yield f"Card to {kind}, 99th percentile, ms", 1000 * np.percentile(ages_s[kind], 99)
 
 
 def starts(folder, _):
