@@ -29,6 +29,7 @@ TALK_MEMORY_S = 10.0
 SENTENCE_WORDS = 4  # this many that mean nothing here are conversation
 MOST_TALK = 0.25  # of their last seconds, for someone to seem to answer
 LEAST_DOMINANCE = -0.3  # likewise
+LONG_SENTENCE_S = 3.0
 MOST_WAITING = 8  # utterances of one stream
 REMEMBERED_FINALS = REMEMBERED_QUESTIONS = 16
 
@@ -134,6 +135,8 @@ class Results:
                 asked = self._asked_at(
                     utterance.time_s(utterance.start) if utterance else item.span_s[0]
                 )
+                if utterance and _is_more_talk(utterance, asked, item):
+                    item, utterance = item._replace(is_conversation=True), None
                 if asked.is_muted or self.question.is_muted:
                     self._running = None
                     events += _withdrawn(item.at)
@@ -199,6 +202,16 @@ class Results:
             return _withdrawn(at)
         reason = item.flaw or (flaw if verdict.is_accepted or not meaning else None) or "unclear"
         return _rejected(at, (utterance.time_s(utterance.start), item.span_s[1]), reason, asked.tag)
+
+
+def _is_more_talk(utterance: Utterance, asked: Question, item: Endpoint) -> bool:
+    """A long sentence with no digit, from someone in conversation, is not worth a second pass."""
+    return (
+        not asked.listening.phrases
+        and utterance.seconds > LONG_SENTENCE_S
+        and item.at.talker.talk(item.span_s[0]) >= MOST_TALK
+        and all(word.posterior < 0.5 for word in utterance.digit_words)
+    )
 
 
 def _rejected(

@@ -113,6 +113,25 @@ def test_what_comes_of_an_utterance(script, settings, expected):
     assert outcomes(LEAD + script + "." * 12, **settings) == expected
 
 
+@pytest.mark.parametrize(
+    ("before", "last", "is_heard"),
+    [
+        (40, "x" * 18, False),
+        (40, "x" * 12, True),
+        (40, "x" * 16 + "121", True),
+        (0, "x" * 18, True),
+    ],
+)
+def test_only_a_long_sentence_without_digits_in_conversation_skips_the_second_pass(
+    before, last, is_heard
+):
+    jobs = []
+    events_of(
+        LEAD + "x" * before + LEAD + last + LEAD, submit=lambda j: jobs.append(j) or at_once(j)
+    )
+    assert len(jobs) == is_heard
+
+
 def test_an_endless_string_is_too_long_and_memory_is_bounded():
     assert outcomes(LEAD + "12" * 350 + LEAD + "21" + LEAD) == ["too_long", "21"]
 
