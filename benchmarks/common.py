@@ -5,6 +5,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from itertools import islice, product
 from pathlib import Path
@@ -155,9 +156,20 @@ def wait_for(subscriber, is_it):
     return event
 
 
+def size_mb(processes):
+    """Resident: in all, and of that the pages of files, which count once and whole. PSS would pass
+    a share of them on to any other Python.
+    """
+    maps, files = [m for process in processes for m in process.memory_maps()], Counter()
+    for mapped in maps:
+        files[mapped.path] = max(files[mapped.path], mapped.rss - mapped.anonymous)
+    return (sum(mapped.anonymous for mapped in maps) + files.total()) / 1e6, files.total() / 1e6
+
+
 class Watched(NamedTuple):
     cost: float  # CPU s/s
-    size_mb: float  # with shared pages divided among the processes
+    size_mb: float
+    files_mb: float
     events: list
 
 
@@ -170,7 +182,7 @@ def watched(folder, samples, array, rate_hz=RATE_HZ, options=()):
         while (event := wait_for(subscriber, bool)).emitted_s < start_s + WATCHED_S:
             events.append(event)
         cost = (family_cpu_s(processes) - before) / (event.emitted_s - start_s)
-        return Watched(cost, sum(p.memory_full_info().pss for p in processes) / 1e6, events)
+        return Watched(cost, *size_mb(processes), events)
 
 
 def row(*cells):

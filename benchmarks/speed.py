@@ -65,7 +65,7 @@ def live(folder, peer):
         before, seen = peer(), watched(folder, samples, array, rate_hz)
         for event in seen.events:
             ages_s[event.type].append(event.age_s)
-        sizes_mb.append(seen.size_mb)
+        sizes_mb.append((seen.size_mb, seen.files_mb))
         return 2 * seen.cost / (before + peer())
 
     sizes_mb = []
@@ -75,7 +75,7 @@ def live(folder, peer):
     yield "Live, an empty room", ratio(hiss, array)
     for scene in ("chatter", "office-noise", "prompt"):
         yield f"Live, {scene}", ratio(*first_stream(scene))
-    yield "Memory of all processes in talker-300, MB", sizes_mb[0]
+    yield from zip(("Memory in talker-300, MB", "Of that, files"), sizes_mb[0], strict=True)
     for kind in ("partial", "final"):
         yield f"Card to {kind}, 99th percentile, ms", 1000 * np.percentile(ages_s[kind], 99)
 

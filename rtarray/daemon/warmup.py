@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from numba.core import event
 
+from rtarray.daemon import memory
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.errors import tell
 from rtarray.methods import method_named
@@ -37,6 +38,7 @@ def _explained(what: str) -> Iterator[None]:
     gc.collect()
     gc.freeze()
     gc.enable()
+    memory.trim()
 
 
 def warm_frontend(method: str) -> None:

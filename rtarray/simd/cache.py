@@ -38,15 +38,25 @@ def _remove_stale(folder: str) -> None:
             path.unlink(missing_ok=True)
 
 
-class _Naming(CompileResultCacheImpl):
+class _Entries(CompileResultCacheImpl):
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
         return f"{source_digest()}-{super().get_filename_base(fullname, abiflags)}"  # type: ignore[no-untyped-call]
+
+    def reduce(self, cres: Any) -> Any:
+        """Leave out the globals of Numba's own functions. Kernels never look at them, and loading
+        them imports 10 to 20 MB of the compiler.
+        """
+        *parts, environments = super().reduce(cres)  # type: ignore[no-untyped-call]
+        needed = (
+            e for e in environments if e.consts or not e.globals["__name__"].startswith("numba.")
+        )
+        return *parts, tuple(needed)
 
 
 class _Cache(FunctionCache):
     """A file that a power cut left empty, or a full disk, costs a compilation and no more."""
 
-    _impl_class = _Naming
+    _impl_class = _Entries
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # Numba would first load its whole compiler, which takes a second and 60 MB.

@@ -9,12 +9,13 @@ import pytest
 from support import ROOT
 
 KERNEL = """
+import numpy as np
 from rtarray.simd.cache import kernel
 from rtarray.simd.constant import VALUE
 
 @kernel
 def value():
-    return VALUE
+    return np.full(1, VALUE).sum()
 """
 
 
@@ -26,7 +27,12 @@ def run(tmp_path):
     (simd.parent / "__init__.py").touch()
     shutil.copy(ROOT / "rtarray/simd/cache.py", simd)
     (simd / "user.py").write_text(KERNEL)
-    code = "from rtarray.simd.user import value; print(value(), value.stats.cache_hits.total())"
+    code = """
+import sys
+from rtarray.simd.user import value
+print(value(), hits := value.stats.cache_hits.total())
+assert not hits or "numba.np.arraymath" not in sys.modules
+"""
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
 
     def run(value):
