@@ -26,6 +26,7 @@ from rtarray.profile import load_profile
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from virtual_array import VirtualArray
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile every module
 RTARRAY = (sys.executable, "-m", "rtarray")
 # The first checks of the channels end with ten seconds of speech. Later ones are ever rarer.
 SETTLED_S, WATCHED_S = 14, 22

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -61,16 +62,16 @@ def offline(folder, peer):
 def live(folder, peer):
     (samples, array), ages_s = first_stream("talker-300"), defaultdict(list)
 
-    def ratio(samples, array, rate_hz=RATE_HZ):
-        before, seen = peer(), watched(folder, samples, array, rate_hz)
+    def ratio(samples, array):
+        before, seen = peer(), watched(folder, samples, array)
         for event in seen.events:
             ages_s[event.type].append(event.age_s)
         sizes_mb.append((seen.size_mb, seen.files_mb))
         return 2 * seen.cost / (before + peer())
 
     sizes_mb = []
-    yield "Live, talker-300", (usual := ratio(samples, array))
-    yield "Live at 48 kHz, over 16 kHz", ratio(samples, array, 48_000) / usual
+    seconds_to_listen(folder)  # which may have to compile, and then holds more memory
+    yield "Live, talker-300", ratio(samples, array)
     hiss = np.random.default_rng(0).normal(0, 1e-3, samples.shape)
     yield "Live, an empty room", ratio(hiss, array)
     for scene in ("chatter", "office-noise", "prompt"):
@@ -80,19 +81,37 @@ def live(folder, peer):
         yield f"Card to {kind}, 99th percentile, ms", 1000 * np.percentile(ages_s[kind], 99)
 
 
-def starts(folder, _):
+def rates(folder, _):
+    """At the same time, as the machine's speed drifts by more than they differ."""
+
+    def cost(rate_hz):
+        (own := folder / str(rate_hz)).mkdir()
+        return watched(own, *first_stream("talker-300"), rate_hz).cost
+
+    with ThreadPoolExecutor() as pool:
+        high, usual = pool.map(cost, (48_000, RATE_HZ))
+    yield "Live at 48 kHz, over 16 kHz", high / usual
+
+
+def seconds_to_listen(folder, **env):
     samples, array = first_stream("talker-300")
-    env = virtual_card(folder, samples).env | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    env, began = virtual_card(folder, samples).env | env, time.monotonic()
+    with daemon(folder, "--array", array, "--device", "array", env=env) as (_, subscriber):
+        wait_for(subscriber, lambda event: getattr(event, "state", "") == "listening")
+        return time.monotonic() - began
+
+
+def starts(folder, _):
     for cache in ("cold", "warm"):
-        began = time.monotonic()
-        with daemon(folder, "--array", array, "--device", "array", env=env) as (_, subscriber):
-            wait_for(subscriber, lambda event: getattr(event, "state", "") == "listening")
-            yield f"Start to listening, {cache}, s", time.monotonic() - began
+        waited_s = seconds_to_listen(folder, NUMBA_CACHE_DIR=str(folder / "cache"))
+        yield f"Start to listening, {cache}, s", waited_s
 
 
 if __name__ == "__main__":
     sphinx, figures = yardstick(first_stream("talker-300")[0][:, 1]), defaultdict(list)
-    for _, part in product(range(int(sys.argv[2]) if sys.argv[2:] else 1), (offline, live, starts)):
+    for _, part in product(
+        range(int(sys.argv[2]) if sys.argv[2:] else 1), (offline, live, rates, starts)
+    ):
         with tempfile.TemporaryDirectory() as scratch:
             for name, value in part(Path(scratch), sphinx):
                 figures[name].append(float(value))

@@ -2,8 +2,8 @@
 
     python benchmarks/stages.py SCENES
 
-SCENES holds the referee's talker-300 and prompt. The limit is a product of matrices that fit in one
-core's cache: in float32 by BLAS, and in 8 bits by our own kernel. Operations are counted from each
+SCENES holds the referee's talker-300 and prompt. The limit is the fastest of 50 products of square
+matrices on one core: in float32 by BLAS, and in 8 bits by our own kernel. Operations are counted from each
 stage's leading terms, with a complex multiply and add as eight.
 """
 
@@ -33,7 +33,7 @@ from rtarray.frontend.stft import BINS, BLOCK_FRAMES, RATE_HZ, WINDOW
 from rtarray.setup.doctor.watch import ChannelWatch
 from rtarray.simd.vector import LANES
 
-T, FFT, SIDE = BLOCK_FRAMES, 2.5 * WINDOW * np.log2(WINDOW), 384
+T, FFT, SIDE = BLOCK_FRAMES, 2.5 * WINDOW * np.log2(WINDOW), 768
 
 
 def factoring(size):
@@ -116,7 +116,7 @@ def limits():
     square = np.ones((SIDE, SIDE), np.float32)
     layer = np.ones((SIDE // LANES, SIDE, LANES), np.int8), square[:2]
     works = (lambda: square @ square), (lambda: through(layer, square))
-    return [2 * SIDE**3 / np.median([cpu_s(work) for _ in range(200)]) for work in works]
+    return [2 * SIDE**3 / min(cpu_s(work) for _ in range(50)) for work in works]
 
 
 def measured(wavs):
