@@ -44,7 +44,9 @@ def scene(material, array, talkers, strings=8, seed=0):
     """One talker says digits while the others read. With no talker, there is only hiss."""
     profile, rng = load_profile(array), np.random.default_rng(seed)
     if not talkers:
-        return rng.normal(0, 1e-3, (30 * RATE_HZ, profile.channels)).astype(np.float32), []
+        hiss = rng.normal(0, 1e-3, (30 * RATE_HZ, profile.channels)).astype(np.float32)
+        hiss[:, profile.loopback] = 0
+        return hiss, []
     chosen = rng.permutation(len(material.strings))[:strings].tolist()
     return render(profile, material, chosen, Conditions(rivals=talkers - 1, apart_deg=35), rng)
 

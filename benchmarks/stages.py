@@ -3,8 +3,8 @@
     python benchmarks/stages.py SCENES
 
 SCENES holds the referee's talker-300 and prompt. The limit is the fastest of 50 products of square
-matrices on one core: in float32 by BLAS, and in 8 bits by our own kernel. Operations are counted from each
-stage's leading terms, with a complex multiply and add as eight.
+matrices on one core: in float32 by BLAS, and in 8 bits by our own kernel. Operations are counted
+from each stage's leading terms, with a complex multiply and add as eight.
 """
 
 import os

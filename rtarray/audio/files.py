@@ -1,9 +1,10 @@
 """Audio files, and an array's recording in one or several of them."""
 
+import fcntl
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -142,6 +143,13 @@ def sources_in(paths: Sequence[Path], profile: Profile) -> list[Source]:
 
 def is_pipe(source: Source) -> bool:
     return any(path == STDIN or path.is_fifo() for path in _paths(source))
+
+
+def widen(paths: Sequence[Path]) -> None:
+    """Make room in a pipe on standard input, so that a recorder loses nothing while we start."""
+    with suppress(OSError):
+        if STDIN in paths:
+            fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, max(1 << 20, fcntl.fcntl(0, fcntl.F_GETPIPE_SZ)))
 
 
 def name_of(source: Source) -> str:

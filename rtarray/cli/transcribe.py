@@ -34,9 +34,10 @@ def transcribe(
     save_audio: options.SaveAudio = None,
 ) -> None:
     """Print the digits in recordings, as the daemon would publish them."""
-    from rtarray.audio.files import Raw, Source, is_pipe, name_of, open_recording, sources_in
+    from rtarray.audio.files import Raw, Source, is_pipe, name_of, open_recording, sources_in, widen
     from rtarray.audio.talker_files import TalkerFiles
 
+    widen(files)
     profile = options.profile_with(array, sector, ignore, length, position, pause, phrase)
     sources: list[Source] = [Raw(f, *raw) for f in files] if raw else sources_in(files, profile)
     for source in sources:
