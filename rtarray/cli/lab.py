@@ -168,7 +168,7 @@ def reproduce(
         list[str] | None, Option(metavar="CORPUS", help="Do not test on its speakers.")
     ] = None,
     utterances: Annotated[int, Option(min=50, help="To train each baseline on.")] = 3000,
-    tests: Annotated[int, Option(min=1, help="Utterances in each condition.")] = 150,
+    tests: Annotated[int, Option(min=1, help="Utterances in each condition.")] = 112,
 ) -> None:
     """Rerun both papers' experiments: train on the `train` split, and test on `dev`."""
     with options.needing("lab"):

@@ -24,7 +24,7 @@ def table(results: Results) -> str:
 
 def _draw(path: Path, panels: list[Results]) -> None:
     with drawing(path) as figure:
-        figure.set_size_inches(2.2 + 4 * len(panels), 3.4)
+        figure.set_size_inches(2.6 + 3.6 * len(panels), 3.4)
         for axes, results in zip(
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):

@@ -1,4 +1,4 @@
-"""The sub-band paper's experiments: single digits, 70 cm from its array, in two noises."""
+"""The sub-band paper's experiments: single digits, 70 cm from its array, in three noises."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import numpy as np
 import scipy.optimize
 import scipy.signal
 
+from rtarray.acoustic.bands import weights_of
 from rtarray.errors import InputError
 from rtarray.frontend.features.subband import BANDS, EDGES_HZ, band_shares
 from rtarray.frontend.microphones import geometry_of
@@ -44,7 +45,8 @@ HISS_DB = -60
 SNRS_DB = (10, 5, 0, -5, -10)
 DIGITS_IN_A_STREAM = 24
 PRINTED_SHARE = 0.8  # gamma, if equation 14 means what it prints
-DIFFUSE = "BF-SB-DW, diffuse"
+RUMBLE_HZ = 300  # above which that noise falls by 6 dB an octave, as that of ventilation does
+DIFFUSE, TRUE = "BF-SB-DW, diffuse", "BF-SB-DW, true shares"
 
 
 def is_whole(clip: np.ndarray) -> bool:
@@ -110,6 +112,18 @@ def _office_noise(
     return np.asarray(noise / noise[CENTRE].std())
 
 
+def _rumble(noise: np.ndarray) -> np.ndarray:
+    low = scipy.signal.lfilter(*scipy.signal.butter(1, RUMBLE_HZ, fs=RATE_HZ), noise)
+    return np.asarray(low / low[CENTRE].std(), np.float32)
+
+
+def _true_shares(speech: np.ndarray, noise: np.ndarray, said: list[Said]) -> list[np.ndarray]:
+    """Equation 12 in each word, from the two apart at the centre microphone."""
+    powers = np.abs(spectra_of(np.column_stack([speech[CENTRE], noise[CENTRE]]))[..., :BINS]) ** 2
+    densities = (powers[frames_of(word, 0)].mean(axis=0) for word in said)
+    return [band_shares(own[0] / own.sum(axis=0)) for own in densities]
+
+
 class Heard(NamedTuple):
     """One word. The likelihoods are those of `BandModels`."""
 
@@ -118,16 +132,19 @@ class Heard(NamedTuple):
     weights: dict[str, np.ndarray]  # by equations 15 and 16, for each system that has them
 
 
-def _heard(models: BandModels, samples: np.ndarray, said: list[Said]) -> Iterator[Heard]:
+def _heard(
+    models: BandModels, samples: np.ndarray, said: list[Said], truths: list[np.ndarray]
+) -> Iterator[Heard]:
     designer = Designer(geometry_of(PROFILE))
     spectra = np.ascontiguousarray(spectra_of(samples)[..., :BINS])
     beam, (unrelated, diffuse) = Beamformer(designer).push(spectra, PLACE)
     printed = Beamformer(designer, PRINTED_SHARE).push(spectra, PLACE)[1][0]
     shares = {"BF-SB-DW": unrelated, "BF-SB-DW, gamma as printed": printed, DIFFUSE: diffuse}
     sounds = samples[:, CENTRE], Synthesis().push(beam)[WINDOW - HOP :]
-    for word in said:
+    for word, truth in zip(said, truths, strict=True):
         single, formed = (models.likelihoods(_around(sound, word)) for sound in sounds)
         means = {name: band_shares(s[frames_of(word, 0)]).mean(0) for name, s in shares.items()}
+        means |= {f"{DIFFUSE}, floored": weights_of(means[DIFFUSE]), TRUE: truth}
         yield Heard(single, formed, {name: mean / mean.sum() for name, mean in means.items()})
 
 
@@ -147,6 +164,7 @@ def _note_band(results: Results, row: str, band: int, heard: Heard, word: Said) 
     results.add(row, "Accuracy alone", not is_right(heard.formed[band], word), 1)
     results.note(row, "Weight by equation 13", 100 * heard.weights["BF-SB-DW"][band])
     results.note(row, "Weight for diffuse noise", 100 * heard.weights[DIFFUSE][band])
+    results.note(row, "True weight", 100 * heard.weights[TRUE][band])
 
 
 def _clean(
@@ -167,8 +185,10 @@ def _clean(
 def experiments(
     sampler: MostlyDigits, material: Material, utterances: int, tests: int
 ) -> list[Results]:
-    in_band = Results("Single digits in band-limited noise", "SNR in the band, dB")
-    in_office = Results("Single digits in office noise", "SNR, dB")
+    in_band, *_ = noisy = [
+        Results("Band-limited noise", "SNR in the band, dB"),
+        *(Results(title, "SNR, dB") for title in ("Babble", "Rumble")),
+    ]
     by_band, rng = Results("The beam's bands, over all SNRs", "Band"), np.random.default_rng(0)
     room = Room(PROFILE.positions_m, [PLACE, *MACHINES, *BABBLE], 0, RT60_S, rng)
     models = BandModels(_practice(sampler, room, rng) for _ in range(utterances))
@@ -181,17 +201,18 @@ def experiments(
     for chosen in track(list(batches(clips["Whole"], tests, DIGITS_IN_A_STREAM)), "Second paper"):
         dry, said = material.recital(chosen, PLACE.azimuth_deg, rng)
         speech = room.hear(0, dry)
-        noises = _band_noise(speech, said, rng), _office_noise(room, material, len(dry), rng)
-        for (results, noise), snr_db in product(
-            zip((in_band, in_office), noises, strict=True), SNRS_DB
-        ):
-            samples = capsules(speech + noise * 10 ** (-snr_db / 20), HISS_DB, -10, rng)
-            for index, heard in enumerate(_heard(models, samples, said)):
+        babble = _office_noise(room, material, len(dry), rng)
+        noises = _band_noise(speech, said, rng), babble, _rumble(babble)
+        for (results, noise), snr_db in product(zip(noisy, noises, strict=True), SNRS_DB):
+            scaled = noise * 10 ** (-snr_db / 20)
+            samples = capsules(speech + scaled, HISS_DB, -10, rng)
+            truths = _true_shares(speech, scaled, said)
+            for index, heard in enumerate(_heard(models, samples, said, truths)):
                 for system, verdict in _verdicts(heard, said[index]).items():
                     results.add(system, snr_db, not verdict, 1)
-                bands = {f"Office noise, band {band + 1}": band for band in range(BANDS)}
-                rows = bands if results is in_office else {"The noisy band": index % BANDS}
+                bands = {f"{results.title}, band {band + 1}": band for band in range(BANDS)}
+                rows = {"The noisy band": index % BANDS} if results is in_band else bands
                 for row, band in rows.items():
                     _note_band(by_band, row, band, heard, said[index])
             results.add_default(snr_db, samples, PROFILE, said)
-    return [_clean(models, room, material, clips), in_band, in_office, by_band]
+    return [_clean(models, room, material, clips), *noisy, by_band]
