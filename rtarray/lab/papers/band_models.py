@@ -20,7 +20,7 @@ from rtarray.lab.train.hmms import Example, Recipe, assembled, first_cuts, fit_h
 MFCC_WINDOW, MFCC_HOP = 400, 160  # the daemon's 64 ms would blur the consonants
 STATES = 18
 FLOOR = 1e-7
-RECIPE = Recipe(mixes=8, iterations=0, word_entry=0, filler_entry=0, move_scale=1, silence_bonus=0)
+RECIPE = Recipe(mixes=8, iterations=0)
 # The edges, filters and cepstra of each band, and then of the full band.
 _SETS = [
     (MelBank(filters, EDGES_HZ[low], EDGES_HZ[high]), cosines(filters, count))

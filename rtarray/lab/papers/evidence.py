@@ -4,11 +4,11 @@ It is run in the paper's own conditions, and then with the `evidence` method's d
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from hmmlearn.hmm import GMMHMM
 
 from rtarray.acoustic.gaussians import EvidenceModel, Mixtures
 from rtarray.acoustic.units import Graph, Unit
@@ -32,14 +32,14 @@ from rtarray.lab.train.evidence import (
     practice,
     with_deltas,
 )
-from rtarray.lab.train.hmms import train_hmms
+from rtarray.lab.train.hmms import Recipe, assembled, train_hmms
 from rtarray.methods.loading import load_recogniser
 
 RT60S_MS, CLOSER_MS = (0, 150, 300, 450, 600), (300, 450)
-GAMMAS = (0.25, 0.5, 1.0, 2.0, 4.0)
+GAMMAS = (0.5, 1.0, 2.0, 4.0)
 DB = 20 / np.log(10)  # in a neper
 CEPSTRA = cosines(BANDS, 13)
-CEPSTRAL_SCALE = 2 * EMISSION_SCALE  # cepstra repeat one another less than bands do
+PLAIN = Recipe(mixes=8, iterations=0)  # with no penalty or bonus
 RELIABLE = 0.5  # nepers over the clean feature, up to which the oracle trusts one
 
 type Hmms = tuple[tuple[Unit, ...], dict[str, np.ndarray]]
@@ -88,11 +88,11 @@ def _searched(graph: Graph, scores: np.ndarray) -> str:
 
 def _by_cepstra(hmms: Hmms) -> Recogniser:
     graph, mixtures = digits_only(hmms[0]), Mixtures(**hmms[1])
-    return lambda sound: _searched(graph, CEPSTRAL_SCALE * mixtures.score_plainly(mfccs(sound)))
+    return lambda sound: _searched(graph, mixtures.score_plainly(mfccs(sound)))
 
 
-def _by_evidence(hmms: Hmms) -> Recogniser:
-    graph, arrays = digits_only(hmms[0]), {"scale": np.array(EMISSION_SCALE)} | hmms[1]
+def _by_evidence(hmms: Hmms, scale: float = EMISSION_SCALE) -> Recogniser:
+    graph, arrays = digits_only(hmms[0]), {"scale": np.array(scale)} | hmms[1]
     model = EvidenceModel(arrays, WIDTH, len(arrays["weights"]))
     return lambda features: _searched(graph, model.scorer().push({1: features.astype("f")})[1])
 
@@ -109,17 +109,19 @@ def _tuned_gamma(recognise: Recogniser, trials: list[Trial]) -> float:
 
 
 def _departures(
-    trial: Trial, gamma: float, clean: Recogniser, echoic: Recogniser, shipped: Recogniser
+    trial: Trial, gamma: float, recognisers: list[Recogniser]
 ) -> Iterator[tuple[str, Recogniser, Parameters]]:
     """Each keeps those before it."""
+    plain, penalised, echoic, shipped = recognisers
     paper, ours = (
         as_printed(trial, gamma),
         Parameters(*np.hsplit(evidence.evidence(trial.heard), 4)),
     )
-    yield "As in the paper", clean, paper
-    yield "The beam as the bound", clean, paper._replace(upper=ours.upper)
-    yield "Measured leakage", clean, ours._replace(weight=paper.weight)
-    yield "Weights from the leakage", clean, ours
+    yield "As in the paper", plain, paper
+    yield "The beam as the bound", plain, paper._replace(upper=ours.upper)
+    yield "Measured leakage", plain, ours._replace(weight=paper.weight)
+    yield "Weights from the leakage", plain, ours
+    yield "A word penalty", penalised, ours
     yield "Models with echo", echoic, ours
     yield "The shipped model", shipped, ours
 
@@ -132,13 +134,20 @@ def _variants(trial: Trial, estimated: Parameters) -> dict[str, Parameters]:
     }
 
 
-def _note_variance(results: Results, rt60_ms: int, trials: list[Trial], gamma: float) -> None:
-    """The variance acts in proportion to the weight, so the sizes are weighted by it."""
+def _note_variance(
+    results: Results, rt60_ms: int, trials: list[Trial], gamma: float, gains: list[int]
+) -> None:
+    """`gains` are the errors that the variance saved in each string. It acts in proportion to the
+    weight, so the deviations are weighted by that.
+    """
+    per_digit = 100 * len(trials) / sum(len(trial.digits) for trial in trials)
     printed = [as_printed(trial, gamma) for trial in trials]
     errors = [true_error(trial, own.mean) for trial, own in zip(trials, printed, strict=True)]
     _, variance, weight, _ = (np.concatenate(p).ravel() for p in zip(*printed, strict=True))
     error = np.concatenate(errors).ravel()
     for row, value in {
+        "Gain over Dirac-Uniform": per_digit * np.mean(gains),
+        "Its standard error": per_digit * np.std(gains) / len(gains) ** 0.5,
         "Gamma": gamma,
         "Estimated deviation, dB": DB * np.average(variance, weights=weight) ** 0.5,
         "True deviation, dB": DB * np.average(error**2, weights=weight) ** 0.5,
@@ -152,20 +161,27 @@ def experiments(
 ) -> list[Results]:
     """Gamma is chosen on the strings of `tuning`, in other rooms."""
     main = Results("Connected digits beside a second talker", "RT60, ms")
-    variances = Results("Equation 21 against the true error of the mean", "RT60, ms")
+    variances = Results("The variance of equation 21", "RT60, ms")
     stepwise = {ms: Results(f"Each departure in turn, at {ms} ms", "") for ms in CLOSER_MS}
 
-    def trained(describe: Callable[[np.ndarray], np.ndarray], echo_share: float = 0) -> Hmms:
-        examples = practice(sampler, utterances, describe, echo_share)
-        return train_hmms(examples, replace(RECIPE, mixes=8, iterations=0))
+    def trained(
+        describe: Callable[[np.ndarray], np.ndarray], echo_share: float = 0
+    ) -> dict[str, GMMHMM]:
+        return train_hmms(practice(sampler, utterances, describe, echo_share), PLAIN)
 
-    by_cepstra, model = _by_cepstra(trained(mfccs)), load_recogniser("evidence").model
+    by_cepstra = _by_cepstra(assembled(trained(mfccs), PLAIN))
     describe = partial(log_spectra, rng=np.random.default_rng(1))
-    clean, echoic = (_by_evidence(trained(describe, share)) for share in (0, ECHO_SHARE))
-    shipped = _by_evidence((model.units, model.arrays))
+    clean, model = trained(describe), load_recogniser("evidence").model
+    recognisers = [
+        plain := _by_evidence(assembled(clean, PLAIN), scale=1),
+        _by_evidence(assembled(clean, RECIPE)),
+        _by_evidence(assembled(trained(describe, ECHO_SHARE), RECIPE)),
+        _by_evidence((model.units, model.arrays)),
+    ]
     for ms in track(RT60S_MS, "First paper"):
-        others = recordings(tuning, ms, -(-tests // 4), seed=1)
-        gamma, trials = _tuned_gamma(clean, [t for other in others for t in other.trials]), []
+        others = recordings(tuning, ms, -(-tests // 3), seed=1)
+        gamma, trials = _tuned_gamma(plain, [t for other in others for t in other.trials]), []
+        gains = []
         for recording in recordings(material, ms, tests, seed=0):
             trials += recording.trials
             for trial in recording.trials:
@@ -176,14 +192,16 @@ def experiments(
                 heard = {
                     "One microphone, MFCC": by_cepstra(trial.microphone),
                     "Beamformer, MFCC": by_cepstra(trial.heard.target),
-                    **{system: clean(np.hstack(own)) for system, own in variants.items()},
+                    **{system: plain(np.hstack(own)) for system, own in variants.items()},
                 }
-                for system, digits in heard.items():
-                    main.add(system, ms, _errors(trial, digits), len(trial.digits))
+                wrong = {system: _errors(trial, digits) for system, digits in heard.items()}
+                gains.append(wrong["Dirac-Uniform"] - wrong["Gauss-Uniform"])
+                for system, errors in wrong.items():
+                    main.add(system, ms, errors, len(trial.digits))
             main.add_default(ms, recording.samples, PROFILE, recording.said)
-        _note_variance(variances, ms, trials, gamma)
+        _note_variance(variances, ms, trials, gamma, gains)
         for trial in trials if ms in stepwise else []:
-            for row, recognise, estimated in _departures(trial, gamma, clean, echoic, shipped):
+            for row, recognise, estimated in _departures(trial, gamma, recognisers):
                 for column, own in _variants(trial, estimated).items():
                     errors = _errors(trial, recognise(np.hstack(own)))
                     stepwise[ms].add(row, column, errors, len(trial.digits))

@@ -15,7 +15,7 @@ from rtarray.frontend.stft import BLOCK, RATE_HZ, Stft
 from rtarray.lab.data.corpus import Utterance, active_level
 from rtarray.lab.simulate.utterances import UtteranceSampler, joined, varied
 from rtarray.lab.train.digit_speech import digit_speech
-from rtarray.lab.train.hmms import Example, Recipe, first_cuts, train_hmms
+from rtarray.lab.train.hmms import Example, Recipe, assembled, first_cuts, train_hmms
 
 RECIPE = Recipe(
     mixes=16, iterations=1, word_entry=-2.0, filler_entry=-3.2, move_scale=0.6, silence_bonus=0.3
@@ -80,5 +80,5 @@ def practice(
 def train(work: Path, speech: list[Path], utterances: int = 6000) -> Model:
     sampler = UtteranceSampler(digit_speech(speech, work), joins_diphones=False)
     examples = practice(sampler, utterances, partial(log_spectra, rng=np.random.default_rng(1)))
-    units, arrays = train_hmms(examples, RECIPE)
+    units, arrays = assembled(train_hmms(examples, RECIPE), RECIPE)
     return Model("evidence", units, RULES, arrays | {"scale": np.array(EMISSION_SCALE)})

@@ -37,10 +37,10 @@ class Example:
 class Recipe:
     mixes: int
     iterations: int  # of Baum-Welch
-    word_entry: float
-    filler_entry: float
-    move_scale: float  # of the log-probabilities of transitions
-    silence_bonus: float  # per frame; without it a word can stretch over frames with no evidence
+    word_entry: float = 0.0
+    filler_entry: float = 0.0
+    move_scale: float = 1.0  # of the log-probabilities of transitions
+    silence_bonus: float = 0.0  # per frame; keeps words from stretching where there is no evidence
 
 
 def first_cuts(words: list[AlignedWord], frames: int) -> list[Cut]:
@@ -141,6 +141,7 @@ def forced_with_pauses(scores: np.ndarray, is_pause: np.ndarray) -> np.ndarray:
 def assembled(
     hmms: dict[str, GMMHMM], recipe: Recipe
 ) -> tuple[tuple[Unit, ...], dict[str, np.ndarray]]:
+    """The digit loop and its mixtures. The filler is a loop of one-state phones."""
     units, first = [], 0
     for name, hmm in hmms.items():
         emissions, stay = (
@@ -191,14 +192,12 @@ def realigned(example: Example, units: tuple[Unit, ...], mixtures: Mixtures) -> 
     return [(u.name, a, b) for u, a, b in zip(chain, edges, edges[1:], strict=False) if a < b]
 
 
-def train_hmms(
-    examples: list[Example], recipe: Recipe
-) -> tuple[tuple[Unit, ...], dict[str, np.ndarray]]:
-    """The digit loop and its mixtures. The filler is a loop of one-state phones."""
+def train_hmms(examples: list[Example], recipe: Recipe) -> dict[str, GMMHMM]:
+    """Fitted again once the strings are realigned."""
     units, arrays = assembled(fit_hmms(examples, min(recipe.mixes, 8), 0), recipe)
     mixtures = Mixtures(**arrays)
     for example in track(examples, "Realigning"):
         names = {name for name, _, _ in example.cuts} - {SILENCE}
         if names and names <= set(WORDS):
             example.cuts = realigned(example, units, mixtures)
-    return assembled(fit_hmms(examples, recipe.mixes, recipe.iterations), recipe)
+    return fit_hmms(examples, recipe.mixes, recipe.iterations)
