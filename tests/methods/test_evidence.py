@@ -10,6 +10,8 @@ from rtarray.acoustic import gaussians
 from rtarray.frontend.features import evidence
 from rtarray.frontend.features.mel import MelBank
 from rtarray.frontend.stft import BINS
+from rtarray.lab.papers import evidence as experiment
+from rtarray.lab.papers.evidence_trials import Trial
 
 
 @pytest.fixture
@@ -85,3 +87,26 @@ def test_leakage_is_measured_while_the_talker_is_silent():
     speaking = np.float32(np.arange(40) % 4 < 2)[:, None].repeat(256, axis=1)
     gamma = evidence.Leakage().push(0.1 * others + 5 * speaking, others, speaking)
     np.testing.assert_allclose(gamma, 0.1, atol=0.005)
+
+
+def test_the_experiment_has_the_parameters_as_printed():
+    target, others, mask, mic = np.random.default_rng(0).random((4, 3, BINS), np.float32)
+    trial = Trial("1", evidence.Separated(target, others, 0 * others, mask, 1.0), 2 * mic, target)
+    found, filters = experiment.as_printed(trial, 0.5), evidence.MEL.filters.T
+    eta = 20 * np.log10((target @ filters) / (others @ filters))
+    leak_free = np.maximum(target - 0.5 * others, 0.01 * target) @ filters
+    variance = (np.log(leak_free / (target @ filters)) / (1 + np.exp(eta))) ** 2
+    np.testing.assert_allclose(found[1:3], [variance, mask @ filters], atol=1e-4)
+    np.testing.assert_allclose(
+        found.upper - found.mean, np.log(2 * mic @ filters / (target @ filters)), atol=1e-4
+    )
+
+
+def test_the_true_error_ignores_the_beams_gain():
+    dry = np.random.default_rng(0).uniform(1, 2, (40, BINS)).astype(np.float32)
+    dry[20:] *= 10
+    added = np.where(np.arange(40) < 20, 0.7, 0)[:, None] * np.ones(evidence.BANDS)
+    mean = np.log(evidence.MEL(dry)) + 2 + added
+    np.testing.assert_allclose(
+        experiment.true_error(Trial("1", None, dry, dry), mean), added, atol=1e-5
+    )
