@@ -14,6 +14,7 @@ import soundfile
 from common import command_cost, row, saved, scene, strings_of, through_python, watched, yardstick
 
 from rtarray.frontend.stft import RATE_HZ
+from rtarray.profile import load_profile
 
 ARRAYS = {4: "respeaker-usb-4", 6: "linear6", 11: "nested11", 16: "minidsp-uma-16"}
 PAIR = """name = "pair"
@@ -35,7 +36,7 @@ def grid(material, folder, peer):
     for mics, array in ({2: folder / "pair.toml"} | ARRAYS).items():
         scenes = [scene(material, array, n)[0] for n in range(4)]
         ratios = [through_python(saved(folder / "a.wav", s), array) / peer() for s in scenes]
-        live = watched(folder, scenes[2], array)
+        live = watched(folder, scenes[2], array, load_profile(array).rate_hz or RATE_HZ)
         row(mics, *(f"{r:.2f}" for r in [*ratios, live.cost / peer()]), round(live.size_mb))
 
 

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py SCENES [RUNS]
 
-SCENES holds the referee's talker-300, chatter, office-noise and prompt. A run takes five minutes,
+SCENES holds the referee's talker-300, chatter, office-noise and prompt. A run takes six minutes,
 and should have the machine to itself. Rows give the median, the least and the most.
 """
 
@@ -49,8 +49,10 @@ def offline(folder, peer):
         saved(folder / f"{seconds}.wav", np.resize(samples, (seconds * RATE_HZ, 6)))
         for seconds in (1, 1 + LONG_S)
     )
-    command_cost("transcribe", short, "--array", array)  # which may have to compile
-    start_s, whole_s = (command_cost("transcribe", p, "--array", array)[1] for p in (short, long))
+    start_s, whole_s = (
+        min(command_cost("transcribe", path, "--array", array)[1] for _ in range(2))
+        for path in (short, long)
+    )
     yield "`transcribe`, talker-300", (whole_s - start_s) / LONG_S / peer()
     yield "Python, talker-300", through_python(long, array) / peer()
     once = saved(folder / "once.wav", samples)
