@@ -31,7 +31,7 @@ REST_S = 1.2  # between one talker's answers
 CHATTER_SHARE = 0.2  # of the rooms
 NEAR_DEG = 25
 PHRASES_EVERY, PHRASE_WORDS, EXPECTED_SHARE = 3, 8, 0.6  # rooms; at most; of what is said in them
-HIDDEN, STEPS, WEIGHT_DECAY = 24, 2000, 1.0
+HIDDEN, STEPS, WEIGHT_DECAY = 24, 4000, 0.2
 
 
 class Said(msgspec.Struct):

@@ -39,7 +39,9 @@ from rtarray.methods.auto import METHOD, completed, rescorer, vocabulary
 from rtarray.methods.loading import load_recogniser
 from rtarray.profile import load_profile
 
-ROOMS_PER_HELD_OUT = 4
+ROOMS_PER_HELD_OUT = 2
+# Of the start's weights, in the second pass. Without them it knows its few speakers too well.
+KEPT_SHARE = 0.4
 # Log-weights of starting a unit and of each step in it. The sequence loss sees the milder ones.
 # In use, other speech costs more, so that a doubtful digit is still proposed.
 WORD_ENTRY, SILENCE_ENTRY = -2.0, -1.0
@@ -95,7 +97,8 @@ def train(
         return SceneGenerator(UtteranceSampler(held_out), noises, None, REST_S, CHATTER_SHARE)
 
     examples = simulated_examples(partial(generator, False), "auto", work, rooms)
-    arrays = _without(first.arrays, reviewer.PREFIX) | _second_pass(examples, work, steps, second)
+    arrays = _without(first.arrays, reviewer.PREFIX)
+    arrays |= _second_pass(examples, work, steps, second, 0 if whisper else KEPT_SHARE)
     units = first.units
     if first_steps != 0:
         shards, units = list(map(read_examples, examples)), digit_loop()
@@ -139,11 +142,14 @@ def _first_pass(shards: list[Shard], work: Path, steps: int, start: Model | None
 
 
 def _second_pass(
-    examples: list[Path], work: Path, steps: int, start: Model | SecondPass
+    examples: list[Path], work: Path, steps: int, start: Model | SecondPass, kept_share: float = 0
 ) -> dict[str, np.ndarray]:
     network = start if isinstance(start, SecondPass) else SecondPass(vocabulary())
     if isinstance(start, Model):
         network.adopt(start.arrays)
     loss = TranscriptLoss(network, [said for path in examples for said in read_utterances(path)])
+    before = [weights.detach().clone() for weights in network.parameters()]
     fit(network, loss, work / "second-pass.pt", steps, network is not start)
+    for weights, earlier in zip(network.parameters(), before, strict=True):
+        weights.detach().lerp_(earlier, kept_share)
     return network.export()
