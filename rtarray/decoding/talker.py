@@ -1,6 +1,8 @@
 """The streaming half of decoding, for one talker: search and endpointing."""
 
+import math
 from collections import deque
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +11,7 @@ from rtarray.acoustic.scorers import Scorer
 from rtarray.acoustic.units import FILLER
 from rtarray.decoding.endpoint import Endpointer
 from rtarray.decoding.path import BestPath, PathWord
+from rtarray.decoding.question import Question
 from rtarray.decoding.recogniser import Recogniser
 from rtarray.decoding.utterance import MARGIN_S, Utterance
 from rtarray.frames import Track
@@ -72,9 +75,16 @@ class TalkerDecoder:
         return self.origin_s + step * self.step_s
 
     def push(
-        self, track: Track, features: np.ndarray, scores: np.ndarray, now_s: float, longest_s: float
+        self,
+        track: Track,
+        features: np.ndarray,
+        scores: np.ndarray,
+        now_s: float,
+        question: Question,
     ) -> None:
-        """An answer has at most `longest_s` of other words than digits."""
+        """An answer has only so much of other words than digits. Those before the question, such as
+        the last answer's, do not count.
+        """
         self.track, spans = track, self.endpointer.spans
         self._activities.append((now_s, track.activity))
         is_kept = spans and not self.is_conversation and not self.is_overlong
@@ -92,12 +102,14 @@ class TalkerDecoder:
                 max(self.endpointer.closed, spans[0][0] - int(MARGIN_S / self.step_s))
             )
             is_aside = spans[0][0] < self._aside_until
-            self.is_conversation = self.other_speech_s() > (
-                ASIDE_OTHER_S if is_aside else longest_s
+            self.is_conversation = self.other_speech_s(question.from_s) > (
+                ASIDE_OTHER_S if is_aside else question.grammar.longest_s
             )
 
-    def other_speech_s(self) -> float:
-        return self.step_s * sum(w.end - w.start for w in self.words if w.name == FILLER)
+    def other_speech_s(self, since_s: float = -math.inf) -> float:
+        first = (since_s - self.origin_s) / self.step_s
+        others = (word for word in self.words if word.name == FILLER and word.end > first)
+        return self.step_s * sum(word.end - max(word.start, first) for word in others)
 
     def silence_s(self) -> float:
         """Since the open utterance's latest speech; none while more may be beginning."""
@@ -118,6 +130,10 @@ class TalkerDecoder:
         """Of the open utterance."""
         start = self.endpointer.spans[0][0]
         return [word for word in self.words if word.name != FILLER and word.end > start]
+
+    def last_run(self) -> list[PathWord]:
+        """The digits since the latest other word."""
+        return list(takewhile(lambda word: word.name != FILLER, reversed(self.words)))[::-1]
 
     def timed(self, words: list[PathWord]) -> list[TimedWord]:
         return [TimedWord(w.name, self.time_s(w.start), self.time_s(w.end)) for w in words]

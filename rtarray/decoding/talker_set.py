@@ -26,6 +26,9 @@ from rtarray.frames import STEP_BLOCKS, Block, Message, Track
 from rtarray.frontend.stft import BLOCK_S
 
 FAINTEST = 0.25  # the confidence of a word on the best path that counts as said
+# "Four" and "two" are doubtful when first heard, as "for" and "to". Among digits alone less so.
+PLAIN_DIGITS, FAINTEST_IN_STRING = 3, 0.05
+MOST_DOUBT_S = 1.25  # of other speech that counts against that many digits in a row
 HEAD_START_S = STEP_BLOCKS * BLOCK_S  # of the second pass, on the end of the closing pause
 
 
@@ -91,7 +94,6 @@ class TalkerSet:
         return silence_s + BLOCK_S >= (SHORT_PAUSE_S if is_short else question.pause_s)
 
     def _search(self, block: Block, tracks: list[Track]) -> list[Event]:
-        longest_s = self.results.question.grammar.longest_s
         features = {
             track.talker: np.frombuffer(track.features, "<f4").reshape(-1, self.recogniser.width)
             for track in tracks
@@ -110,7 +112,7 @@ class TalkerSet:
                 )
                 self._states[number] = TalkerState(number)
             self._talkers[number].push(
-                track, features[number], scores[number], block.emitted_s, longest_s
+                track, features[number], scores[number], block.emitted_s, self.results.question
             )
         for talker in self._talkers.values():
             if talker.endpointer.spans:
@@ -157,8 +159,10 @@ class TalkerSet:
             events += self.results.push(self._endpoint(talker, at, is_closed=False))
         return events
 
-    def _said(self, talker: TalkerDecoder, words: list[PathWord]) -> list[PathWord]:
-        return [word for word in words if self.recogniser.calibrate(word.posterior) > FAINTEST]
+    def _said(
+        self, talker: TalkerDecoder, words: list[PathWord], least: float = FAINTEST
+    ) -> list[PathWord]:
+        return [word for word in words if self.recogniser.calibrate(word.posterior) > least]
 
     def _is_echo(self, talker: TalkerDecoder, words: list[PathWord]) -> bool:
         """Of a talker who was more active."""
@@ -184,7 +188,12 @@ class TalkerSet:
             and not talker.is_conversation
             and not talker.is_overlong
         )
-        words = self._said(talker, talker.digit_words()) if is_shown else []
+        words, other_s = talker.digit_words() if is_shown else [], talker.other_speech_s()
+        run = [word for word in talker.last_run() if word in words]
+        if len(run) >= PLAIN_DIGITS and other_s > MOST_DOUBT_S:
+            words, other_s = run, MOST_DOUBT_S
+        is_plain = len(words) >= PLAIN_DIGITS and not other_s
+        words = self._said(talker, words, FAINTEST_IN_STRING if is_plain else FAINTEST)
         if words and self._is_echo(talker, words):
             words = []
         shown = [
@@ -199,7 +208,7 @@ class TalkerSet:
             )
             for word, timed in zip(words, talker.timed(words), strict=True)
         ]
-        return Progress(at, shown, talker.other_speech_s())
+        return Progress(at, shown, other_s)
 
     def _endpoint(
         self, talker: TalkerDecoder, at: Moment, is_closed: bool, flaw: Reason | None = None

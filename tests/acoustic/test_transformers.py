@@ -207,9 +207,9 @@ def test_a_second_pass_from_whisper_encodes_as_whisper_does(torch, folder):
         queries, keys, values = (through(f"{at}self_attn.{k}_proj", plain) for k in "qkv")
         x += through(at + "self_attn.out_proj", attention(queries / 8, keys, values))
         x += through(at + "fc2", gelu(through(at + "fc1", through(at + "final_layer_norm", x))))
-    network, encoded = from_whisper(folder / "whisper", vocabulary()), []
+    network, encoded = from_whisper(folder / "whisper", vocabulary()).eval(), []
     network.norms["encoder"].register_forward_hook(lambda *call: encoded.extend(call[2].detach()))
-    network(torch.from_numpy(rows)[None], torch.tensor([PROMPT]), torch.tensor([[False, True]]))
+    network(torch.from_numpy(rows)[None], torch.tensor([PROMPT]), torch.tensor([1]))
     np.testing.assert_allclose(encoded[0], through("layer_norm", x), atol=1e-3)
 
     save_file({"conv1.weight": np.zeros(3)}, folder / "other")

@@ -205,6 +205,12 @@ def test_conversation_shows_no_partials():
     assert not [e for e in events_of(LEAD + "xxx1xxx" * 9 + "......1xxx") if e.type == "partial"]
 
 
+def test_digits_in_a_row_are_shown_after_a_sentence_without_its_own():
+    shown = [e.digits for e in events_of(LEAD + "xxxxx1xxxxxx2122" + LEAD) if e.type == "partial"]
+    assert "2122" in shown
+    assert not any(digits.startswith("1") for digits in shown)
+
+
 def test_a_slow_verdict_holds_up_no_other_talker_and_changes_no_result():
     scripts, jobs = (
         (LEAD + "121" + LEAD + "22" + LEAD * 2, LEAD * 2 + "2112.2" + LEAD + "." * 7),
