@@ -5,7 +5,7 @@
 REFEREE is the folder of the acceptance scenes' scenes.py and score.py. It takes the first three
 streams of a scene with one seat, on seed 0. Each column keeps the replacements of those before it:
 
-    places      the talkers' true places are known from the start
+    places      the talker's true place is known from the start
     masks       so is the talker's share of every bin. This is the front end's ceiling
     separation  the other talkers and the noise are gone; the room and the hiss remain
     rejection   every number that is heard at the right time and place is published
@@ -20,6 +20,7 @@ import json
 import sys
 import tempfile
 import zlib
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -32,8 +33,7 @@ from rtarray.acoustic.model import Model
 from rtarray.events import Final
 from rtarray.frontend.rest import Rest
 from rtarray.frontend.spatial import separation
-from rtarray.frontend.spatial.geometry import Place
-from rtarray.frontend.spatial.talkers import Talker, Tracker
+from rtarray.frontend.spatial.geometry import direction
 from rtarray.frontend.stft import BINS, BLOCK, Stft
 from rtarray.methods import method_named
 from rtarray.methods.loading import shipped_model
@@ -43,30 +43,43 @@ from rtarray.profile import load_profile
 STREAMS = 3
 
 
-def told(azimuths_deg, distance_m):
-    talkers = [
-        Talker(n, 0, 0, np.zeros(1), Place(deg, distance_m), activity=0.9)
-        for n, deg in enumerate(azimuths_deg, 1)
-    ]
-    return mock.patch.object(Tracker, "push", lambda self, _: setattr(self, "talkers", talkers))
+def pinned(profile, azimuth_deg, distance_m):
+    """Other sources are still found and followed."""
+    point_m = profile.positions_m.mean(axis=0) + distance_m * direction(azimuth_deg, 0)
+    listening = msgspec.structs.replace(profile.listening, position_m=tuple(point_m.tolist()))
+    return msgspec.structs.replace(profile, listening=listening)
 
 
+@contextmanager
 def true_masks(mixed, clean):
     """The first talker's are true. The others share what is left, as they would have."""
     both, own = (soundfile.read(p.with_suffix(".wav"))[0][:, 1] for p in (mixed, clean))
     own *= (both @ own) / (own @ own)
     parts, stft = np.column_stack([own, both - own]).astype(np.float32), Stft(2)
-    starts, classify = itertools.count(0, BLOCK), separation.classify
+    blocks = np.split(parts[: len(parts) // BLOCK * BLOCK], len(parts) // BLOCK)
+    powers = [np.abs(stft.push(block)[..., :BINS]) ** 2 for block in blocks]
+    classify, rewind, at = separation.classify, separation.Separator._rewind, 0
+
+    def rewound(separator, newcomers):
+        nonlocal at
+        at = rewind(separator, newcomers)
+        return at
 
     def corrected(spectra, masks, slots, *rest):
+        nonlocal at
         classify(spectra, masks, slots, *rest)
-        if len(block := parts[(start := next(starts)) : start + BLOCK]) == BLOCK:
-            powers = np.abs(stft.push(block)[..., :BINS]) ** 2
-            share = powers[:, 0] / powers.sum(axis=1)
+        if at < len(powers):
+            share = powers[at][:, 0] / powers[at].sum(axis=1)
             masks[:, slots] *= ((1 - share) / np.maximum(1 - masks[:, 1], 1e-6))[:, None]
             masks[:, 1] = share
+        at += 1
 
-    return mock.patch.object(separation, "classify", corrected)
+    with (
+        mock.patch.object(separation, "classify", corrected),
+        mock.patch.object(separation.Separator, "_rewind", rewound),
+        mock.patch.object(Rest, "push", return_value=False),
+    ):
+        yield
 
 
 def without_rivals(scenes, scene):
@@ -80,9 +93,8 @@ def without_rivals(scenes, scene):
     )
 
 
-def errors(judge, stem, recogniser, only_when_said=False):
+def errors(judge, stem, profile, recogniser, only_when_said=False):
     truth = json.loads(stem.with_suffix(".json").read_text())
-    profile = load_profile(stem.with_suffix(".toml"))
     finals = [
         msgspec.to_builtins(e)
         for e in transcribe(stem.with_suffix(".wav"), profile, recogniser)
@@ -98,15 +110,16 @@ def errors(judge, stem, recogniser, only_when_said=False):
 
 def columns(judge, mixed, clean, distance_m, usual, credulous):
     truth = json.loads(mixed.with_suffix(".json").read_text())
-    everyone = truth["seats_deg"] + truth["rivals_deg"]
-    row = [errors(judge, mixed, usual)]
-    with mock.patch.object(Rest, "push", return_value=False):
-        with told(everyone, distance_m):
-            row.append(errors(judge, mixed, usual))
-        with told(everyone, distance_m), true_masks(mixed, clean):
-            row.append(errors(judge, mixed, usual))
-        with told(truth["seats_deg"], distance_m):
-            return [*row, errors(judge, clean, usual), errors(judge, clean, credulous, True)]
+    profile = load_profile(mixed.with_suffix(".toml"))
+    placed = pinned(profile, truth["seats_deg"][0], distance_m)
+    row = [errors(judge, mixed, known, usual) for known in (profile, placed)]
+    with true_masks(mixed, clean):
+        row.append(errors(judge, mixed, placed, usual))
+    return [
+        *row,
+        errors(judge, clean, placed, usual),
+        errors(judge, clean, placed, credulous, True),
+    ]
 
 
 def main(referee, names):
